@@ -1,0 +1,23 @@
+// What a caller asks of one compile.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graphmill/compile.h"
+#include "runtime/ir/tensor_type.hpp"
+
+namespace gmill {
+
+struct CompileOptions {
+  std::string output_path;  // Empty keeps the graph in memory.
+  bool single_thread = false;
+  gmill_optimization optimization = GMILL_OPTIMIZE_SPEED;
+  std::map<std::string, std::vector<Range>> shapes;           // By input. To be intersected with the model's own.
+  std::map<std::string, std::shared_ptr<const Weight>> pins;  // By input. To be converted to its type.
+  std::vector<std::string> outputs;                           // Empty means the model's own.
+};
+
+}  // namespace gmill

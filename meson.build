@@ -1,0 +1,25 @@
+project(
+  'graphmill',
+  'c',
+  'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.3',
+  default_options: ['cpp_std=c++20', 'c_std=c11', 'optimization=2', 'debug=false', 'warning_level=2'],
+)
+
+cpp = meson.get_compiler('cpp')
+# Designated initialisers leave out the fields that keep their defaults.
+add_project_arguments(cpp.get_supported_arguments('-Wno-missing-field-initializers'), language: 'cpp')
+
+public_includes = include_directories('runtime/include')
+project_includes = [include_directories('.'), public_includes]
+
+subdir('proto')
+subdir('kernels')
+subdir('runtime')
+if get_option('compiler').allowed()
+  subdir('compiler')
+endif
+subdir('tools')
+subdir('tests')

@@ -1,0 +1,94 @@
+// A step is one node, made ready to run. It allocates when it is made, and never in `resize` or `run`.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "runtime/ir/tensor_type.hpp"
+
+namespace gmill {
+
+namespace kernels {
+struct Kernels;
+}
+class Executor;
+
+// Arguments and workspace can move between calls, so an address is one of the call's bases and an offset in bytes.
+struct Address {
+  int base = 0;
+  int64_t offset = 0;
+};
+
+struct Frame {
+  std::byte* const* bases = nullptr;
+
+  template <class T = std::byte>
+  T* at(Address address) const {
+    return reinterpret_cast<T*>(bases[address.base] + address.offset);
+  }
+};
+
+// A value with its sizes resolved. Strides count elements, and are 0 along an axis of size 1.
+struct Operand {
+  DType dtype = DType::F32;
+  int rank = 0;
+  Address address;
+  std::array<int64_t, max_rank> shape{}, strides{};
+
+  int64_t count() const {
+    int64_t product = 1;
+    for (int axis = 0; axis < rank; ++axis) product *= shape[axis];
+    return product;
+  }
+  // Counted from the last axis, which is 1. Missing axes broadcast.
+  int64_t size_from_end(int back) const { return back <= rank ? shape[rank - back] : 1; }
+  int64_t stride_from_end(int back) const { return back <= rank ? strides[rank - back] : 0; }
+};
+
+struct Sizes {
+  std::span<const Operand> inputs, outputs;
+  std::span<const int64_t> slots;  // See StepSetup::slot.
+  int threads = 1;
+};
+
+struct Work {
+  int64_t tasks = 1;
+  // Bytes for each thread. Where shapes vary, it must also cover all smaller shapes.
+  int64_t scratch = 0;
+  int64_t flops = 0;  // Of direct multiply-adds.
+};
+
+class Step {
+ public:
+  virtual ~Step() = default;
+
+  // For operators that bind symbols: reads their values from the inputs, before the results have sizes.
+  virtual void measure(const Frame& /*frame*/, std::span<const Operand> /*inputs*/, std::span<int64_t> /*bound*/) {}
+  // Neither this nor `run` is called while all results are empty.
+  virtual Work resize(const Sizes& sizes) = 0;
+  // Computes the tasks from `first` up to `last`. Tasks may run at the same time and in any order, and how they are
+  // grouped never changes a bit of the result. `scratch` is aligned to 64 bytes.
+  virtual void run(const Frame& frame, int64_t first, int64_t last, std::byte* scratch) const = 0;
+  virtual const char* kernel() const = 0;
+};
+
+// What a step may learn while it is being made.
+class StepSetup {
+ public:
+  virtual const kernels::Kernels& kernels() const = 0;
+  virtual std::span<const TensorType> inputs() const = 0;
+  virtual std::span<const TensorType> outputs() const = 0;
+  // Null unless the input is a weight.
+  virtual const Weight* weight(int input) const = 0;
+  // The axis of the first result that has unit stride.
+  virtual int inner_axis() const = 0;
+  // Where Sizes::slots will hold the value of `dim`.
+  virtual int slot(const Dim& dim) = 0;
+  // An executor for one of the node's bodies. It lives as long as the step.
+  virtual Executor& body(int index) = 0;
+
+ protected:
+  ~StepSetup() = default;
+};
+
+}  // namespace gmill

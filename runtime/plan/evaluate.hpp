@@ -1,0 +1,15 @@
+// Constant folding, on the runtime's own kernels.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/ir/function.hpp"
+
+namespace gmill {
+
+// The outputs of a function that has no inputs. It runs on the baseline instruction set and keeps denormals, so that
+// a model compiles to the same bytes on every CPU of a family.
+std::vector<std::shared_ptr<const Weight>> evaluate(Function function);
+
+}  // namespace gmill

@@ -1,0 +1,31 @@
+// Every call to the operating system.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace gmill {
+
+// Bytes, and whatever keeps them alive.
+struct SharedBytes {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+};
+
+// Read-only. Errors name the path.
+SharedBytes map_file(const std::string& path);
+
+using ByteSink = std::function<void(std::span<const std::byte>)>;
+
+// Writes beside `path` and then renames, so that readers see the earlier file or the whole new one.
+void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce);
+
+// The cores that this process may keep busy, given its affinity and its container's quota.
+int available_cores();
+
+// Changes in the child of a fork.
+int process_id();
+
+}  // namespace gmill
