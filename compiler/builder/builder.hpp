@@ -42,6 +42,10 @@ class Tensor {
 
 using Tensors = std::vector<Tensor>;
 
+// Constants and symbolic contents of up to this many elements are worked out as soon as they are added.
+inline constexpr int64_t small_count = 1024;
+bool is_small(const Shape& shape);
+
 class Builder {
  public:
   explicit Builder(std::string name = "main");
@@ -51,6 +55,8 @@ class Builder {
 
   // The names of the model's nodes that the next nodes stand for.
   void set_sources(std::vector<std::string> sources);
+  // Those of a node that is already there. They may repeat until `finish`.
+  std::vector<std::string>& sources_of(int node);
 
   Dim symbol(std::string name, Range range = any_size);
   Constraints& constraints();
@@ -86,11 +92,16 @@ class Builder {
   Tensors choose(Tensor condition, Builder& then_body, Builder& else_body);
 
   const Function& function() const;
-  // Drops what the outputs do not need.
+  // Drops what the outputs do not need. The builder and its tensors are then spent.
   Function finish();
 
  private:
   struct State;
+
+  Tensors append(const Op& op, const Tensors& inputs);
+  // Adds the nodes of `function`, with `inputs` for its own, and returns its outputs.
+  Tensors splice(const Function& function, const Tensors& inputs);
+
   std::unique_ptr<State> state_;
 };
 

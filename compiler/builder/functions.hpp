@@ -1,0 +1,45 @@
+// Questions about a whole function, and cutting pieces out of one.
+#pragma once
+
+#include <unordered_set>
+
+#include "runtime/ir/function.hpp"
+
+namespace gmill {
+
+// Collects the symbols that sizes mention.
+class SymbolSet {
+ public:
+  void add(const Dim& dim);
+  // With those of its bodies.
+  void add(const Op& op);
+  void add(const Constraints& constraints);
+  // Whether any of `symbols` has been met.
+  bool meets(const Shape& symbols) const;
+
+ private:
+  std::unordered_set<Dim, DimHash> seen_;
+};
+
+// The symbols that the function's own nodes bind in mid-run.
+Shape bound_symbols(const Function& function);
+
+// `constant` says which of the earlier values are.
+bool is_constant_node(const Node& node, const std::vector<bool>& constant);
+// By value: whether it depends on neither inputs nor symbols.
+std::vector<bool> constant_values(const Function& function);
+// By value: how often nodes, outputs and updates name it.
+std::vector<int> use_counts(const Function& function);
+
+// The positions of the inputs that an operator can only read as panels.
+std::vector<int> packed_inputs(const Op& op);
+
+// Keeps the inputs, and whatever the outputs, updates and requirements need.
+Function pruned(Function function);
+
+// A function without inputs whose one output is the constant `value`. It takes time only for the nodes that it copies.
+Function constant_expression(const Function& function, ValueId value);
+// Computes a constant.
+std::shared_ptr<const Weight> evaluate_constant(const Function& function, ValueId value);
+
+}  // namespace gmill
