@@ -1,0 +1,81 @@
+xsimd_dep = dependency('xsimd', version: '>=14', include_type: 'system')
+
+kernel_sources = files(
+  'cpu/cast.cpp',
+  'cpu/cell.cpp',
+  'cpu/copy.cpp',
+  'cpu/gemm.cpp',
+  'cpu/lines.cpp',
+  'cpu/map_float.cpp',
+  'cpu/map_other.cpp',
+  'cpu/table.cpp',
+  'cpu/window.cpp',
+)
+
+# namespace: [name, flags]
+if host_machine.cpu_family() == 'x86_64'
+  avx2_flags = ['-mavx2', '-mfma', '-mf16c']
+  instruction_sets = {
+    'baseline': ['sse4.2', ['-msse4.2']],
+    'avx2': ['avx2', avx2_flags],
+    'avx512': ['avx512', avx2_flags + ['-mavx512f', '-mavx512cd', '-mavx512dq', '-mavx512bw', '-mavx512vl']],
+  }
+elif host_machine.cpu_family() == 'aarch64'
+  instruction_sets = {'baseline': ['neon', []]}
+else
+  error('Graphmill has kernels for x86-64 and AArch64 only')
+endif
+
+# A multiply-add is fused only where the source says so. Otherwise the same element could round differently in a
+# loop's body and in its tail, and so depend on how work is split.
+kernel_flags = ['-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
+# GCC's own AVX-512 headers trip these.
+kernel_flags += cpp.get_supported_arguments('-Wno-maybe-uninitialized', '-Wno-uninitialized')
+
+kernel_libraries = {}
+foreach namespace, isa : instruction_sets
+  kernel_libraries += {
+    namespace: static_library(
+      'kernels-' + namespace,
+      kernel_sources,
+      cpp_args: isa[1] + kernel_flags + [
+        '-DGMILL_ISA=' + namespace,
+        '-DGMILL_ISA_NAME="@0@"'.format(isa[0]),
+        '-Dxsimd=xsimd_' + namespace,
+      ],
+      dependencies: xsimd_dep,
+      include_directories: project_includes,
+      gnu_symbol_visibility: 'inlineshidden',
+      pic: true,
+    ),
+  }
+endforeach
+
+baseline_kernels_dep = declare_dependency(
+  link_with: static_library(
+    'kernels-fixed',
+    'baseline.cpp',
+    link_with: kernel_libraries['baseline'],
+    include_directories: project_includes,
+    gnu_symbol_visibility: 'inlineshidden',
+    pic: true,
+  ),
+  include_directories: project_includes,
+)
+
+all_kernel_libraries = []
+foreach namespace, library : kernel_libraries
+  all_kernel_libraries += library
+endforeach
+
+kernels_dep = declare_dependency(
+  link_with: static_library(
+    'kernels',
+    'select.cpp',
+    link_with: all_kernel_libraries,
+    dependencies: [xsimd_dep, baseline_kernels_dep],
+    gnu_symbol_visibility: 'inlineshidden',
+    pic: true,
+  ),
+  dependencies: baseline_kernels_dep,
+)

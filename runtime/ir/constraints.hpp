@@ -12,7 +12,7 @@
 namespace gmill {
 
 // Graph files store these values.
-enum class Relation : std::uint8_t { Equal, AtMost, EqualOrOne, Count };
+enum class Relation : std::uint8_t { Equal, AtMost, AtLeast, EqualOrOne, Count };
 
 struct Requirement {
   Relation relation;

@@ -62,6 +62,8 @@ struct Function {
 // The bodies among an operator's attributes, in order.
 std::vector<Body> bodies_of(const Op& op);
 
+// Its name, with the operations of its program.
+std::string describe(const Op& op);
 // One line for each node.
 std::string to_string(const Function& function);
 

@@ -5,7 +5,7 @@
 //   infer         the shape rule, which also validates: steps trust whatever it accepts
 //   make_step     the code that runs it; operators that are only addressing have none
 //
-// and, where the defaults below do not suit, `reads`, `arrange`, `binds` and an `epilogue`.
+// and, where the defaults below do not suit, `reads`, `arrange`, `binds`, `takes_panels` and an `epilogue`.
 #pragma once
 
 #include <memory>
@@ -89,6 +89,8 @@ class Op {
   Arrangement arrange(Types inputs, std::span<const Layout> layouts) const { return self_->arrange(inputs, layouts); }
   // The symbols that it binds from its data. By default, none.
   Shape binds() const { return self_->binds(); }
+  // Whether the input is a matrix of weights, which must be packed to run. By default, none is.
+  bool takes_panels(int input) const { return self_->takes_panels(input); }
   // Null unless the operator can run a program on its result.
   const Program* epilogue() const { return self_->epilogue(); }
   std::unique_ptr<Step> make_step(StepSetup& setup) const { return self_->make_step(setup); }
@@ -103,6 +105,7 @@ class Op {
     virtual AxisMap reads(Types inputs, int axis) const = 0;
     virtual Arrangement arrange(Types inputs, std::span<const Layout> layouts) const = 0;
     virtual Shape binds() const = 0;
+    virtual bool takes_panels(int input) const = 0;
     virtual const Program* epilogue() const = 0;
     virtual std::unique_ptr<Step> make_step(StepSetup& setup) const = 0;
 
@@ -156,6 +159,11 @@ struct Op::Model final : Concept {
   Shape binds() const override {
     if constexpr (requires { &T::binds; }) return op.binds();
     return {};
+  }
+
+  bool takes_panels(int input) const override {
+    if constexpr (requires { &T::takes_panels; }) return op.takes_panels(input);
+    return false;
   }
 
   const Program* epilogue() const override {

@@ -22,6 +22,7 @@ struct MatMul {
   Program epilogue;  // See check_epilogue. A bias is part of it.
 
   void fields(auto&& f) { f("epilogue", epilogue); }
+  static bool takes_panels(int input) { return input == 1; }
   Results infer(Types inputs, Constraints& constraints) const;
   AxisMap reads(Types inputs, int axis) const;
   Arrangement arrange(Types inputs, std::span<const Layout> layouts) const;

@@ -17,6 +17,7 @@ struct Recurrent {
   bool reverse = false;
 
   void fields(auto&& f) { f("cell", cell), f("reverse", reverse); }
+  bool takes_panels(int input) const { return input == 1 || (input == 3 && cell == Cell::Gru); }
   Results infer(Types inputs, Constraints& constraints) const;
   AxisMap reads(Types inputs, int axis) const;
   Arrangement arrange(Types inputs, std::span<const Layout> layouts) const;

@@ -1,0 +1,28 @@
+// The files of this folder are compiled once for each instruction set, into the namespace GMILL_ISA.
+//
+// They must not emit an inline function from outside that namespace: the linker would keep one copy for all
+// instruction sets, and it might be the widest. So xsimd is renamed for each, and a test checks the symbols.
+#pragma once
+
+#include "kernels/kernels.hpp"
+
+namespace gmill::kernels::GMILL_ISA {
+
+void gemm(const Gemm& gemm);
+void depthwise(const WindowLine& line);
+void pool(Reduction reduction, const WindowLine& line);
+void reduce(Reduction reduction, DType type, const Lines& lines);
+void softmax(const Lines& lines, const SoftmaxOptions& options);
+void norm(const Lines& lines, const NormOptions& options);
+void cell(Cell cell, const CellStep& step);
+void gru_reset(const CellStep& step);
+void weighted_sum(const float* x, int64_t x_stride, const int32_t* indices, const float* weights, int64_t taps,
+                  float* y, int64_t count);
+void copy(int64_t element_size, int64_t rows, int64_t columns, const Matrix<const void>& x, const Matrix<void>& y);
+MapLoop map_loop(Opcode opcode, DType carrier);
+MapLoop cast_loop(DType from, DType to);
+
+// Null for an opcode that has no loop of its own for float32.
+MapLoop float_loop(Opcode opcode);
+
+}  // namespace gmill::kernels::GMILL_ISA

@@ -1,0 +1,210 @@
+// Reductions, softmax and norms. Each is written once, over a walker that either runs a vector along one line or
+// gives each lane a line of its own.
+#include <limits>
+
+#include "kernels/cpu/entry_points.hpp"
+#include "kernels/cpu/math.hpp"
+
+namespace gmill::kernels::GMILL_ISA {
+namespace {
+
+// Combines term(position, part) over `count` positions that are `step` apart, in four independent chains.
+template <class T>
+GMILL_INLINE Vector<T> fold_chains(int64_t count, int64_t step, const auto& part, Vector<T> identity, auto&& combine,
+                                   auto&& term) {
+  Vector<T> chains[4] = {identity, identity, identity, identity};
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    GMILL_UNROLL for (int c = 0; c < 4; ++c) chains[c] = combine(chains[c], term((i + c) * step, part));
+  }
+  for (; i < count; ++i) chains[0] = combine(chains[0], term(i * step, part));
+  return combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
+}
+
+// The same, in blocks, so that the rounding error of a long sum grows slowly.
+template <class T>
+GMILL_INLINE Vector<T> fold_blocks(int64_t count, int64_t step, const auto& part, Vector<T> identity, auto&& combine,
+                                   auto&& term) {
+  constexpr int64_t block = 1024;
+  Vector<T> total = identity;
+  for (int64_t first = 0; first < count; first += block) {
+    const auto shifted = [&](int64_t i, const auto& lanes_used) { return term(first * step + i, lanes_used); };
+    total = combine(total, fold_chains<T>(least(block, count - first), step, part, identity, combine, shifted));
+  }
+  return total;
+}
+
+template <class T>
+struct Along {
+  int64_t length;
+  const T* x;
+  T* y;
+
+  GMILL_INLINE Vector<T> load(int64_t i, const auto& part) const { return part.load(x + i); }
+  GMILL_INLINE T* result(int64_t i) const { return y + i; }
+  GMILL_INLINE static Vector<T> shared(const T* values, int64_t i, const auto& part) { return part.load(values + i); }
+  GMILL_INLINE void each(auto&& body) const { for_vectors<T>(length, body); }
+  GMILL_INLINE void store_total(Vector<T> total, int64_t /*line_stride*/) const { *y = total.get(0); }
+
+  GMILL_INLINE Vector<T> fold(Vector<T> identity, auto&& combine, auto&& term) const {
+    const int64_t whole = length / lanes_of<T>, rest = length % lanes_of<T>;
+    Vector<T> total = fold_blocks<T>(whole, lanes_of<T>, AllLanes{}, identity, combine, term);
+    if (rest > 0) {
+      const FirstLanes<T> part(rest);
+      total = combine(total, part.keep(term(whole * lanes_of<T>, part), identity));
+    }
+    return fold_lanes<lanes_of<T> / 2>(total, combine);
+  }
+
+ private:
+  template <size_t Distance>
+  struct Partner {
+    static constexpr auto get(size_t lane, size_t /*size*/) {
+      return static_cast<xsimd::as_unsigned_integer_t<T>>(lane ^ Distance);
+    }
+  };
+
+  template <size_t Distance>
+  GMILL_INLINE static Vector<T> fold_lanes(Vector<T> value, auto&& combine) {
+    constexpr auto partners = xsimd::make_batch_constant<xsimd::as_unsigned_integer_t<T>, Partner<Distance>>();
+    value = combine(value, xsimd::swizzle(value, partners));
+    if constexpr (Distance > 1) return fold_lanes<Distance / 2>(value, combine);
+    return value;
+  }
+};
+
+template <class T>
+struct Across {
+  int64_t length;
+  const T* x;
+  T* y;
+  int64_t x_step, y_step, count;
+
+  GMILL_INLINE Vector<T> load(int64_t i, const auto& part) const { return part.load(x + i * x_step); }
+  GMILL_INLINE T* result(int64_t i) const { return y + i * y_step; }
+  GMILL_INLINE static Vector<T> shared(const T* values, int64_t i, const auto& /*part*/) { return values[i]; }
+
+  GMILL_INLINE void each(auto&& body) const {
+    const FirstLanes<T> part(count);
+    for (int64_t i = 0; i < length; ++i) body(i, part);
+  }
+
+  GMILL_INLINE void store_total(Vector<T> total, int64_t line_stride) const {
+    if (line_stride == 1) return FirstLanes<T>(count).store(y, total);
+    T totals[lanes_of<T>];
+    total.store_unaligned(totals);
+    for (int64_t line = 0; line < count; ++line) y[line * line_stride] = totals[line];
+  }
+
+  GMILL_INLINE Vector<T> fold(Vector<T> identity, auto&& combine, auto&& term) const {
+    return fold_blocks<T>(length, 1, FirstLanes<T>(count), identity, combine, term);
+  }
+};
+
+// Calls body(walker, its first line).
+template <class T>
+GMILL_INLINE void for_lines(const Lines& lines, auto&& body) {
+  const T* x = static_cast<const T*>(lines.x.data);
+  T* y = static_cast<T*>(lines.y.data);
+  if (lines.length <= 1 || (lines.x.column_stride == 1 && lines.y.column_stride <= 1)) {
+    for (int64_t line = 0; line < lines.count; ++line) {
+      body(Along<T>{lines.length, x + line * lines.x.row_stride, y + line * lines.y.row_stride}, line);
+    }
+    return;
+  }
+  for (int64_t line = 0; line < lines.count; line += lanes_of<T>) {
+    body(Across<T>{lines.length, x + line, y + line * lines.y.row_stride, lines.x.column_stride, lines.y.column_stride,
+                   least(lines.count - line, lanes_of<T>)},
+         line);
+  }
+}
+
+constexpr auto add = [](auto a, auto b) { return a + b; };
+constexpr auto multiply = [](auto a, auto b) { return a * b; };
+constexpr auto lower = [](auto a, auto b) { return minimum(a, b); };
+constexpr auto higher = [](auto a, auto b) { return maximum(a, b); };
+
+template <class T>
+[[gnu::noinline]] void reduce_with(const Lines& lines, T identity, auto combine, T divisor = 1) {
+  for_lines<T>(lines, [&](const auto& walker, int64_t /*line*/) {
+    Vector<T> total = walker.fold(identity, combine, [&](int64_t i, const auto& part) { return walker.load(i, part); });
+    if (divisor != 1) total /= divisor;
+    walker.store_total(total, lines.y.row_stride);
+  });
+}
+
+template <class T>
+void reduce_as(Reduction reduction, const Lines& lines) {
+  using Limits = std::numeric_limits<T>;
+  constexpr T highest = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  constexpr T lowest = Limits::has_infinity ? -highest : Limits::min();
+  const auto length = static_cast<T>(Limits::is_integer ? most(least(lines.length, INT32_MAX), 1) : lines.length);
+  switch (reduction) {
+    case Reduction::Product: return reduce_with<T>(lines, 1, multiply);
+    case Reduction::Min: return reduce_with<T>(lines, highest, lower);
+    case Reduction::Max: return reduce_with<T>(lines, lowest, higher);
+    default: return reduce_with<T>(lines, 0, add, reduction == Reduction::Mean ? length : 1);
+  }
+}
+
+}  // namespace
+
+void reduce(Reduction reduction, DType type, const Lines& lines) {
+  switch (type) {
+    case DType::F32: return reduce_as<float>(reduction, lines);
+    case DType::F64: return reduce_as<double>(reduction, lines);
+    case DType::I32: return reduce_as<int32_t>(reduction, lines);
+    default: return reduce_as<int64_t>(reduction, lines);
+  }
+}
+
+[[gnu::flatten]] void softmax(const Lines& lines, const SoftmaxOptions& options) {
+  const Floats scale = options.scale;
+  const bool is_log = options.log, mask_varies = options.mask.column_stride != 0;
+  for_lines<float>(lines, [&](const auto& walker, int64_t line) {
+    const float* mask = options.mask.data + line * options.mask.row_stride;
+    // A NaN may escape the maximum, but not the sum.
+    const auto higher_number = [](Floats a, Floats b) { return xsimd::max(a, b); };
+    Floats peak = walker.fold(-infinity, higher_number, [&](int64_t i, const auto& part) {
+      Floats value = walker.load(i, part) * scale;
+      if (mask) value += mask_varies ? part.load(mask + i) : Floats(*mask);
+      part.store(walker.result(i), value);
+      return value;
+    });
+    if (options.zero_masked_lines) peak = xsimd::select(peak == -infinity, Floats(0.F), peak);
+    const Floats total = walker.fold(0.F, add, [&](int64_t i, const auto& part) {
+      const Floats power = exp(part.load(walker.result(i)) - peak);
+      if (!is_log) part.store(walker.result(i), power);
+      return power;
+    });
+    if (is_log) {
+      const Floats shift = xsimd::log(total);
+      walker.each([&](int64_t i, auto part) { part.store(walker.result(i), part.load(walker.result(i)) - peak - shift); });
+    } else {
+      const Floats share = xsimd::select(total == 0.F, total, 1.F / total);
+      walker.each([&](int64_t i, auto part) { part.store(walker.result(i), part.load(walker.result(i)) * share); });
+    }
+  });
+}
+
+[[gnu::flatten]] void norm(const Lines& lines, const NormOptions& options) {
+  const auto length = static_cast<float>(lines.length);
+  const float *scale = options.scale, *bias = options.bias;
+  for_lines<float>(lines, [&](const auto& walker, int64_t /*line*/) {
+    const auto load = [&](int64_t i, const auto& part) { return walker.load(i, part); };
+    const Floats mean = options.centred ? walker.fold(0.F, add, load) / length : Floats(0.F);
+    // Centring first keeps the variance of large, close values.
+    const Floats squares = walker.fold(0.F, add, [&](int64_t i, const auto& part) {
+      const Floats deviation = load(i, part) - mean;
+      return deviation * deviation;
+    });
+    const Floats factor = 1.F / xsimd::sqrt(squares / length + options.epsilon);
+    walker.each([&](int64_t i, const auto& part) {
+      Floats value = (load(i, part) - mean) * factor;
+      if (scale) value = xsimd::fma(value, walker.shared(scale, i, part), walker.shared(bias, i, part));
+      part.store(walker.result(i), value);
+    });
+  });
+}
+
+}  // namespace gmill::kernels::GMILL_ISA

@@ -1,0 +1,94 @@
+// Elementwise loops on float32.
+#include "kernels/cpu/entry_points.hpp"
+#include "kernels/cpu/math.hpp"
+
+namespace gmill::kernels::GMILL_ISA {
+namespace {
+
+template <class Function>
+[[gnu::flatten]] void loop(const Rows& y, const Rows& a, const Rows& b, const Rows& c, int64_t rows, int64_t columns) {
+  // Stores could alias the originals, which would reload them for every vector.
+  const Rows result = y, operands[] = {a, b, c};
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto start = [&](const Rows& of) { return reinterpret_cast<float*>(of.data + row * of.row_bytes); };
+    for_vectors(columns, [&](int64_t j, const auto& part) {
+      const auto load = [&](int i) { return part.load(start(operands[i]) + (j & operands[i].column_mask)); };
+      if constexpr (std::is_invocable_v<Function, Floats>) {
+        part.store(start(result) + j, Function{}(load(0)));
+      } else if constexpr (std::is_invocable_v<Function, Floats, Floats>) {
+        part.store(start(result) + j, Function{}(load(0), load(1)));
+      } else {
+        part.store(start(result) + j, Function{}(load(0), load(1), load(2)));
+      }
+    });
+  }
+}
+
+GMILL_INLINE Floats sign(Floats x) { return xsimd::select(x > 0.F, Floats(1.F), xsimd::select(x < 0.F, Floats(-1.F), x)); }
+GMILL_INLINE Floats softplus(Floats x) { return xsimd::max(x, Floats(0.F)) + xsimd::log1p(exp(-xsimd::abs(x))); }
+
+GMILL_INLINE Floats power(Floats base, Floats exponent) {
+  // xsimd's pow takes the logarithm of the base's size, which leaves these cases to us.
+  const Floats size = xsimd::abs(base);
+  const auto is_one = exponent == 0.F || base == 1.F || (size == 1.F && xsimd::isinf(exponent));
+  const auto is_whole = xsimd::nearbyint(exponent) == exponent;
+  const auto is_odd = is_whole && xsimd::nearbyint(exponent * 0.5F) != exponent * 0.5F;
+  Floats result = exp(exponent * xsimd::log(size));
+  result = xsimd::select(is_odd, xsimd::copysign(result, base), result);
+  result = xsimd::select(base < 0.F && size != infinity && !is_whole, Floats(__builtin_nanf("")), result);
+  return xsimd::select(is_one, Floats(1.F), result);
+}
+
+}  // namespace
+
+#define GMILL_LOOP(opcode, parameters, result) \
+  case Opcode::opcode: return loop<decltype([] parameters->Floats { return result; })>
+#define GMILL_UNARY(opcode, result) GMILL_LOOP(opcode, (Floats a), result)
+#define GMILL_BINARY(opcode, result) GMILL_LOOP(opcode, (Floats a, Floats b), result)
+#define GMILL_TERNARY(opcode, result) GMILL_LOOP(opcode, (Floats a, Floats b, Floats c), result)
+
+MapLoop float_loop(Opcode opcode) {
+  switch (opcode) {
+    GMILL_BINARY(Add, a + b);
+    GMILL_BINARY(Sub, a - b);
+    GMILL_BINARY(Mul, a * b);
+    GMILL_BINARY(Div, a / b);
+    GMILL_BINARY(Pow, power(a, b));
+    GMILL_BINARY(Min, minimum(a, b));
+    GMILL_BINARY(Max, maximum(a, b));
+    GMILL_TERNARY(Clamp, minimum(maximum(a, b), c));
+    GMILL_TERNARY(MulAdd, xsimd::fma(a, b, c));
+    GMILL_BINARY(PRelu, xsimd::select(a < 0.F, a * b, a));
+    GMILL_UNARY(Neg, a ^ Floats(-0.F));
+    GMILL_UNARY(Abs, xsimd::abs(a));
+    GMILL_UNARY(Sign, sign(a));
+    GMILL_UNARY(Floor, xsimd::floor(a));
+    GMILL_UNARY(Ceil, xsimd::ceil(a));
+    GMILL_UNARY(Round, xsimd::nearbyint(a));
+    GMILL_UNARY(Sqrt, xsimd::sqrt(a));
+    GMILL_UNARY(Exp, exp(a));
+    GMILL_UNARY(Log, xsimd::log(a));
+    GMILL_UNARY(Erf, erf(a));
+    GMILL_UNARY(Sin, xsimd::sin(a));
+    GMILL_UNARY(Cos, xsimd::cos(a));
+    GMILL_UNARY(Tan, xsimd::tan(a));
+    GMILL_UNARY(Asin, xsimd::asin(a));
+    GMILL_UNARY(Acos, xsimd::acos(a));
+    GMILL_UNARY(Atan, xsimd::atan(a));
+    GMILL_UNARY(Sinh, xsimd::sinh(a));
+    GMILL_UNARY(Cosh, xsimd::cosh(a));
+    GMILL_UNARY(Tanh, tanh(a));
+    GMILL_UNARY(Asinh, xsimd::asinh(a));
+    GMILL_UNARY(Acosh, xsimd::acosh(a));
+    GMILL_UNARY(Atanh, xsimd::atanh(a));
+    GMILL_UNARY(Sigmoid, sigmoid(a));
+    GMILL_UNARY(Softplus, softplus(a));
+    GMILL_UNARY(Silu, silu(a));
+    GMILL_UNARY(HardSwish, a * clamp(polynomial(a, 0.5F, 1.F / 6), 0.F, 1.F));
+    GMILL_UNARY(Gelu, gelu(a));
+    GMILL_UNARY(GeluTanh, gelu_tanh(a));
+    default: return nullptr;
+  }
+}
+
+}  // namespace gmill::kernels::GMILL_ISA

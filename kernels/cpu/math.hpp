@@ -1,0 +1,71 @@
+// The functions that networks spend their time in. Each is within a few units of float32's last place, and passes NaN
+// on. The coefficients are minimax fits of relative error.
+#pragma once
+
+#include "kernels/cpu/simd.hpp"
+
+namespace gmill::kernels::GMILL_ISA {
+
+inline constexpr float infinity = __builtin_inff();
+
+// xsimd's min and max keep a NaN in their first operand.
+GMILL_INLINE Floats clamp(Floats x, Floats low, Floats high) { return xsimd::min(xsimd::max(x, low), high); }
+
+template <class T>
+GMILL_INLINE Vector<T> maximum(Vector<T> a, Vector<T> b) {
+  return xsimd::select(b != b, b, xsimd::max(a, b));
+}
+
+template <class T>
+GMILL_INLINE Vector<T> minimum(Vector<T> a, Vector<T> b) {
+  return xsimd::select(b != b, b, xsimd::min(a, b));
+}
+
+// Coefficients run from the constant term up.
+GMILL_INLINE Floats polynomial(Floats x, float constant, auto... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return constant;
+  } else {
+    return xsimd::fma(polynomial(x, higher...), x, Floats(constant));
+  }
+}
+
+GMILL_INLINE Floats exp(Floats x) {
+  x = clamp(x, -110.F, 90.F);
+  const Floats n = xsimd::nearbyint(x * 1.44269504F);
+  // ln 2 comes in two parts, of which the first times n is exact.
+  const Floats r = xsimd::fma(n, Floats(2.12194440e-4F), xsimd::fma(n, Floats(-0.693359375F), x));
+  return scale_by_power_of_two(
+      polynomial(r, 1.F, 1.F, 0.499999934F, 0.166665206F, 0.0416683879F, 0.00836871545F, 0.00138146021F), n);
+}
+
+GMILL_INLINE Floats tanh(Floats x) {
+  x = clamp(x, -9.5F, 9.5F);
+  const Floats square = x * x;
+  const Floats above = polynomial(square, 1.F, 0.133810265F, 0.00349558912F, 2.06090978e-05F, 1.3354681e-08F);
+  const Floats below = polynomial(square, 1.F, 0.467143421F, 0.025876986F, 0.00032856364F, 7.77656669e-07F);
+  return clamp(x * above / below, -1.F, 1.F);
+}
+
+GMILL_INLINE Floats erf(Floats x) {
+  x = clamp(x, -4.2F, 4.2F);
+  const Floats square = x * x;
+  const Floats above =
+      polynomial(square, 1.12837915F, 0.189667614F, 0.0526681896F, 0.00373838065F, 0.000285063101F, 2.06646883e-06F);
+  const Floats below = polynomial(square, 1.F, 0.501421328F, 0.113819287F, 0.0149143461F, 0.00115738479F, 3.82700221e-05F);
+  return clamp(x * above / below, -1.F, 1.F);
+}
+
+GMILL_INLINE Floats sigmoid(Floats x) { return 1.F / (1.F + exp(-x)); }
+GMILL_INLINE Floats silu(Floats x) { return x / (1.F + exp(-x)); }
+
+// Half of x times one plus `odd`.
+GMILL_INLINE Floats gate(Floats x, Floats odd) {
+  const Floats half = x * 0.5F;
+  return xsimd::fma(half, odd, half);
+}
+
+GMILL_INLINE Floats gelu(Floats x) { return gate(x, erf(x * 0.707106781F)); }
+GMILL_INLINE Floats gelu_tanh(Floats x) { return gate(x, tanh(x * polynomial(x * x, 0.797884561F, 0.0356774081F))); }
+
+}  // namespace gmill::kernels::GMILL_ISA

@@ -1,0 +1,162 @@
+// Vectors, and the few instructions that xsimd lacks. Nothing else names an instruction set.
+#pragma once
+
+#include <cstring>
+#include <type_traits>
+#include <utility>
+#include <xsimd/xsimd.hpp>
+
+#include "kernels/types.hpp"
+
+#define GMILL_INLINE [[gnu::always_inline]] inline
+// Makes the indices of a register tile constants, so that it stays in registers.
+#define GMILL_UNROLL _Pragma("GCC unroll 16")
+
+namespace gmill::kernels::GMILL_ISA {
+
+template <class T>
+using Vector = xsimd::batch<T>;
+using Floats = Vector<float>;
+
+template <class T>
+inline constexpr int64_t lanes_of = Vector<T>::size;
+inline constexpr int64_t lanes = lanes_of<float>;
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int vector_registers = 32;
+#else
+inline constexpr int vector_registers = 16;
+#endif
+
+// The widest register tile. It is a whole number of panels.
+inline constexpr int tile_vectors = lanes == 8 ? 2 : 4;
+
+GMILL_INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+GMILL_INLINE int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
+
+// Loads and stores whole vectors.
+struct AllLanes {
+  template <class T>
+  GMILL_INLINE static Vector<T> load(const T* from) {
+    return Vector<T>::load_unaligned(from);
+  }
+  template <class T>
+  GMILL_INLINE static void store(T* to, Vector<T> value) {
+    value.store_unaligned(to);
+  }
+  template <class T>
+  GMILL_INLINE static Vector<T> keep(Vector<T> value, Vector<T> /*others*/) {
+    return value;
+  }
+};
+
+// Loads and stores only the first lanes, from 1 to all. The others load as zero.
+template <class T = float>
+class FirstLanes {
+ public:
+  GMILL_INLINE explicit FirstLanes(int64_t count) : words_(static_cast<int>(count * sizeof(T) / 4)) {}
+
+#if defined(__AVX512F__)
+  GMILL_INLINE Vector<T> load(const T* from) const { return as<T>(Floats(_mm512_maskz_loadu_ps(mask(), from))); }
+  GMILL_INLINE void store(T* to, Vector<T> value) const { _mm512_mask_storeu_ps(to, mask(), as<float>(value)); }
+#elif defined(__AVX2__)
+  GMILL_INLINE Vector<T> load(const T* from) const {
+    return as<T>(Floats(_mm256_maskload_ps(reinterpret_cast<const float*>(from), mask())));
+  }
+  GMILL_INLINE void store(T* to, Vector<T> value) const {
+    if (words_ == lanes) return value.store_unaligned(to);
+    _mm256_maskstore_ps(reinterpret_cast<float*>(to), mask(), as<float>(value));
+  }
+#else
+  GMILL_INLINE Vector<T> load(const T* from) const {
+    if (words_ == lanes) return Vector<T>::load_unaligned(from);
+    return as<T>(Floats(word(from, 0), words_ > 1 ? word(from, 1) : 0.F, words_ > 2 ? word(from, 2) : 0.F, 0.F));
+  }
+  GMILL_INLINE void store(T* to, Vector<T> value) const {
+    if (words_ == lanes) return value.store_unaligned(to);
+    T elements[lanes_of<T>];
+    value.store_unaligned(elements);
+    std::memcpy(to, elements, 4);
+    if (words_ > 1) std::memcpy(to, elements, 8);
+    if (words_ > 2) std::memcpy(to, elements, 12);
+  }
+#endif
+
+  // The first lanes of `value`, and the rest of `others`.
+  GMILL_INLINE Vector<T> keep(Vector<T> value, Vector<T> others) const {
+    return as<T>(xsimd::select(xsimd::batch_bool_cast<float>(is_kept()), as<float>(value), as<float>(others)));
+  }
+
+ private:
+  template <class To, class From>
+  GMILL_INLINE static Vector<To> as(Vector<From> value) {
+    return xsimd::bitwise_cast<To>(value);
+  }
+
+  GMILL_INLINE xsimd::batch_bool<int32_t> is_kept() const {
+    static constexpr int32_t indices[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return Vector<int32_t>::load_unaligned(indices) < Vector<int32_t>(words_);
+  }
+
+#if defined(__AVX512F__)
+  GMILL_INLINE __mmask16 mask() const { return static_cast<__mmask16>((1U << words_) - 1); }
+#elif defined(__AVX2__)
+  GMILL_INLINE __m256i mask() const { return is_kept(); }
+#else
+  GMILL_INLINE static float word(const T* from, int64_t index) {
+    float value = 0;
+    std::memcpy(&value, reinterpret_cast<const char*>(from) + 4 * index, 4);
+    return value;
+  }
+#endif
+
+  int words_;  // Of 32 bits.
+};
+
+// Calls body(first element, AllLanes or FirstLanes) for each vector of `count` elements.
+template <class T = float>
+GMILL_INLINE void for_vectors(int64_t count, auto&& body) {
+  int64_t i = 0;
+  for (; i + lanes_of<T> <= count; i += lanes_of<T>) body(i, AllLanes{});
+  if (i < count) body(i, FirstLanes<T>(count - i));
+}
+
+// x times 2 to the power of n, which is a whole number from -200 to 200.
+GMILL_INLINE Floats scale_by_power_of_two(Floats x, Floats n) {
+#if defined(__AVX512F__)
+  return _mm512_scalef_ps(x, n);
+#else
+  // Neither half overflows the exponent field.
+  const Vector<int32_t> whole = xsimd::to_int(n), half = whole >> 1;
+  return x * xsimd::bitwise_cast<float>((half + 127) << 23) * xsimd::bitwise_cast<float>((whole - half + 127) << 23);
+#endif
+}
+
+GMILL_INLINE void transpose(Floats (&rows)[lanes]) {
+#if defined(__AVX512F__)
+  // Interleaving the two halves of the rows, four times over, transposes them.
+  const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+  GMILL_UNROLL for (int round = 0; round < 4; ++round) {
+    Floats next[lanes];
+    GMILL_UNROLL for (int64_t i = 0; i < 8; ++i) {
+      next[2 * i] = _mm512_permutex2var_ps(rows[i], low, rows[i + 8]);
+      next[2 * i + 1] = _mm512_permutex2var_ps(rows[i], high, rows[i + 8]);
+    }
+    GMILL_UNROLL for (int i = 0; i < lanes; ++i) rows[i] = next[i];
+  }
+#else
+  xsimd::transpose(rows, rows + lanes);
+#endif
+}
+
+// Calls body(std::integral_constant<int, value>) for a value from 1 to Max.
+template <int Max>
+GMILL_INLINE void with_constant(int64_t value, auto&& body) {
+  if constexpr (Max > 1) {
+    if (value < Max) return with_constant<Max - 1>(value, body);
+  }
+  body(std::integral_constant<int, Max>{});
+}
+
+}  // namespace gmill::kernels::GMILL_ISA

@@ -1,0 +1,23 @@
+#include "kernels/cpu/entry_points.hpp"
+#include "kernels/cpu/simd.hpp"
+
+namespace gmill::kernels::GMILL_ISA {
+
+extern constinit const Kernels table{
+    .name = GMILL_ISA_NAME,
+    .gemm_columns = tile_vectors * lanes,
+    .gemm = gemm,
+    .depthwise = depthwise,
+    .pool = pool,
+    .reduce = reduce,
+    .softmax = softmax,
+    .norm = norm,
+    .cell = cell,
+    .gru_reset = gru_reset,
+    .weighted_sum = weighted_sum,
+    .copy = copy,
+    .map_loop = map_loop,
+    .cast_loop = cast_loop,
+};
+
+}  // namespace gmill::kernels::GMILL_ISA

@@ -1,0 +1,141 @@
+// The CPU kernels: functions over pointers and strides that know nothing of graphs, threads or allocation.
+// Strides count elements. No kernel touches memory outside its operands, except where its comment says so.
+#pragma once
+
+#include "kernels/types.hpp"
+
+namespace gmill::kernels {
+
+// Element (row, column) is at data[row * row_stride + column * column_stride].
+template <class T>
+struct Matrix {
+  T* data = nullptr;
+  int64_t row_stride = 0, column_stride = 0;
+};
+
+// What a product does to its sums before it stores them.
+struct Finish {
+  static constexpr int max_addends = 2;
+  int addend_count = 0;
+  Matrix<const float> addends[max_addends];  // Column strides are 0 or 1.
+  bool clamp = false;
+  float low = 0, high = 0;
+};
+
+// c = finish(a b). Each sum runs in order of depth, so no way of cutting up c changes a bit of it.
+struct Gemm {
+  int64_t rows = 0, columns = 0, depth = 0;
+
+  // Read one element at a time, so that any addressing will do. Rows come in lines of `line` rows: row i starts at
+  // (i / line) * a_line + (i % line) * a_row. Its element k is at a_offsets[k] if they are given, else k * a_step.
+  const float* a = nullptr;
+  int64_t a_row = 0, a_step = 1, line = INT64_MAX, a_line = 0;
+  const int64_t* a_offsets = nullptr;
+
+  // Read in whole vectors, so rows must be readable up to a multiple of 16 columns. Column j starts at
+  // (j / 16) * b_panel + j % 16. Its element k is at b_offsets[k] if they are given, else k * b_step.
+  // At most one of a and b has offsets, and with b_offsets the columns are adjacent: b_panel is 16.
+  const float* b = nullptr;
+  int64_t b_step = 0, b_panel = 0;
+  const int64_t* b_offsets = nullptr;
+  // b is in panels that are not in cache yet, and nor are those after it.
+  bool prefetch = false;
+
+  float* c = nullptr;
+  int64_t c_row = 0;
+  Finish finish;
+};
+
+// One line of a depthwise convolution or a pool. Channels have unit stride.
+struct WindowLine {
+  int64_t channels = 0;
+  int64_t first = 0, last = 0;  // The output pixels to compute.
+  int64_t input_width = 0, size = 1, stride = 1, dilation = 1, before = 0;
+  // The rows of taps that lie inside the input. x and weights point at the first of them.
+  int64_t planes = 1, rows = 1;
+  const float* x = nullptr;
+  int64_t x_plane = 0, x_row = 0, x_pixel = 0;
+  const float* weights = nullptr;  // In panels.
+  int64_t weight_plane = 0, weight_row = 0, weight_tap = 0, weight_panel = 0;
+  float* y = nullptr;
+  int64_t y_pixel = 0;
+  Finish finish;  // Its rows are the output pixels.
+};
+
+// Each row is a line. In x, and in y unless it is reduced, either lines or their elements are adjacent: the same in both.
+struct Lines {
+  int64_t count = 0, length = 0;
+  Matrix<const void> x;
+  Matrix<void> y;
+};
+
+// Of scale * x + mask. y may be x.
+struct SoftmaxOptions {
+  float scale = 1;
+  Matrix<const float> mask;  // Optional. Its column stride is 0 or 1, and the elements of lines must be adjacent.
+  bool log = false;
+  bool zero_masked_lines = false;
+};
+
+struct NormOptions {
+  float epsilon = 0;
+  bool centred = true;
+  const float *scale = nullptr, *bias = nullptr;  // Both or neither, with an element for each of a line's.
+};
+
+// One time step of a recurrent layer, for some rows of a batch. Column strides are 1.
+struct CellStep {
+  int64_t rows = 0, size = 0;
+  Matrix<const float> x;        // The input's share of the gates. Only a GRU reads it.
+  Matrix<const float> product;  // The state's share. For other cells, the sum of both.
+  Matrix<const float> hidden;   // From the step before.
+  const float* bias = nullptr;  // GruResetAfter's.
+  Matrix<float> cell;           // An LSTM's, updated in place.
+  Matrix<float> y;
+};
+
+// An operand of an elementwise loop. Element (row, column) is `row_bytes * row` bytes and `column & column_mask`
+// elements from `data`. The mask is -1, or 15 for a row that holds one value 16 times.
+struct Rows {
+  std::byte* data;
+  int64_t row_bytes, column_mask;
+};
+
+// y may be one of the operands if their elements have the same size.
+using MapLoop = void (*)(const Rows& y, const Rows& a, const Rows& b, const Rows& c, int64_t rows, int64_t columns);
+
+// Elementwise loops compute in these wider types. Booleans are 0 or 1.
+constexpr DType carrier_of(DType type) {
+  if (is_float(type)) return type == DType::F64 ? type : DType::F32;
+  if (type == DType::U64) return type;
+  return type == DType::I64 || type == DType::U32 ? DType::I64 : DType::I32;
+}
+
+// One instruction set's kernels.
+struct Kernels {
+  const char* name;
+  int64_t gemm_columns;  // How many columns one pass over the rows computes.
+
+  void (*gemm)(const Gemm& gemm);
+  void (*depthwise)(const WindowLine& line);
+  void (*pool)(Reduction reduction, const WindowLine& line);
+  void (*reduce)(Reduction reduction, DType type, const Lines& lines);
+  void (*softmax)(const Lines& lines, const SoftmaxOptions& options);
+  void (*norm)(const Lines& lines, const NormOptions& options);
+  void (*cell)(Cell cell, const CellStep& step);
+  // The first half of a Gru step: y is the state times the reset gate.
+  void (*gru_reset)(const CellStep& step);
+  // y[j] is the sum over t of weights[t] * x[indices[t] * x_stride + j].
+  void (*weighted_sum)(const float* x, int64_t x_stride, const int32_t* indices, const float* weights, int64_t taps,
+                       float* y, int64_t count);
+  void (*copy)(int64_t element_size, int64_t rows, int64_t columns, const Matrix<const void>& x, const Matrix<void>& y);
+  // For operands in `carrier`. Tests give int32, and Select takes an int32 condition.
+  MapLoop (*map_loop)(Opcode opcode, DType carrier);
+  // From a carrier to any type, or from any type to its carrier.
+  MapLoop (*cast_loop)(DType from, DType to);
+};
+
+// SSE4.2 or NEON.
+const Kernels& baseline_kernels();
+
+}  // namespace gmill::kernels
