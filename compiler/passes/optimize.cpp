@@ -1,0 +1,55 @@
+// The order of the passes, which docs/compiler.md explains.
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/rules.hpp"
+
+namespace gmill {
+namespace {
+
+using namespace rules;
+
+// These leave constant factors where the model has them, since moving one could hide the x of an activation.
+constexpr Rule* tidying[] = {drop_identity,         expand_power,          split_multiply_add,
+                             shorten_casts,         join_clamp,            recognise_mean,
+                             centre_before_scaling, scale_after_dividing,  sink_view,
+                             sink_view_past_reduce, drop_unread_parts,     flatten_concat};
+
+constexpr Rule* recognition[] = {recognise_activation, recognise_norm, recognise_softmax, recognise_attention,
+                                 gather_one_hot};
+
+constexpr Rule* folding[] = {drop_identity,    multiply_by_reciprocal, merge_factors,       absorb_scale_and_bias,
+                             merge_biases,     fold_output_scale,      fold_input_scale,    fold_padding,
+                             multiply_if_shallow, map_the_table,       sink_view_to_fuse,   sink_reshape_to_fuse,
+                             drop_unread_parts, flatten_concat};
+
+constexpr Rule* elementwise_fusion[] = {fuse_bias, fuse_maps};
+constexpr Rule* epilogue_fusion[] = {fuse_epilogue, contract_multiply_adds};
+
+Function simplify(Function function) {
+  function = rewrite_repeatedly(std::move(function), tidying);
+  function = rewrite(function, recognition);
+  function = rewrite_repeatedly(narrow(std::move(function)), folding);
+  function = rewrite(function, elementwise_fusion);
+  function = rewrite(function, epilogue_fusion);
+  return merge_siblings(std::move(function));
+}
+
+void optimize_bodies(Function& function, gmill_optimization preference) {
+  for (Node& node : function.nodes) {
+    if (bodies_of(node.op).empty()) continue;
+    std::vector<Attribute> attributes = node.op.attributes();
+    for (Attribute& attribute : attributes)
+      for (Body& body : attribute.bodies) body = std::make_shared<Function>(optimize(*body, preference));
+    node.op = node.op.with(attributes);
+  }
+}
+
+}  // namespace
+
+Function optimize(Function function, gmill_optimization preference) {
+  if (preference != GMILL_OPTIMIZE_NONE) function = simplify(std::move(function));
+  optimize_bodies(function, preference);
+  function = pack_weights(function);
+  return fold_constants(std::move(function));
+}
+
+}  // namespace gmill

@@ -1,0 +1,24 @@
+// The optimiser, and those of its passes that need to look ahead, which a rule cannot.
+#pragma once
+
+#include "graphmill/compile.h"
+#include "runtime/ir/function.hpp"
+
+namespace gmill {
+
+// Makes a function ready to be written. It lets go of each of the model's weights as soon as it can.
+Function optimize(Function function, gmill_optimization preference);
+
+// Computes only the part of each value that its readers' slices keep.
+Function narrow(Function function);
+
+// Makes one wide product out of several that read the same input.
+Function merge_siblings(Function function);
+
+// Puts a Pack before each operand that must be in panels.
+Function pack_weights(const Function& function);
+
+// Replaces constant expressions by weights, one at a time.
+Function fold_constants(Function function);
+
+}  // namespace gmill

@@ -1,0 +1,43 @@
+// Reasoning about shapes and views that several rules share.
+#pragma once
+
+#include "compiler/builder/builder.hpp"
+#include "runtime/ops/movement.hpp"
+
+namespace gmill {
+
+// x with leading axes of size 1, up to `rank`.
+Tensor with_rank(Tensor x, int rank);
+
+// An operand that broadcasts to `shape`, with just the sizes of `axes`. Absent if it varies along any other axis.
+Tensor along(Tensor operand, const Shape& shape, const Axes& axes);
+
+// Some positions along an axis.
+struct Interval {
+  Dim start, size;
+
+  Dim end() const { return start + size; }
+  bool operator==(const Interval&) const = default;
+};
+
+// What a view reads of one axis of its input, if that can be said.
+std::optional<Interval> footprint(const View& view, int source);
+
+struct Parts {
+  int axis;
+  Tensors tensors;
+  Tensor joined;  // The Concat that they came from.
+};
+
+// The parts of x, if it is a Concat or a view that keeps the joined axis whole.
+std::optional<Parts> parts_of(Tensor x);
+
+// Whether x is the result of a MatMul or a Conv.
+bool is_product(Tensor x);
+// The axis of a product's result that the last axis of its weights makes.
+int channel_axis(const Op& product, int rank);
+
+// Whether a constant is small enough to read while optimising, and all of its elements pass.
+bool all_elements(Tensor constant, bool (*passes)(float));
+
+}  // namespace gmill
