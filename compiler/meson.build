@@ -1,0 +1,57 @@
+builder_sources = files(
+  'builder/affine.cpp',
+  'builder/bodies.cpp',
+  'builder/builder.cpp',
+  'builder/canonical.cpp',
+  'builder/constants.cpp',
+  'builder/elementwise.cpp',
+  'builder/functions.cpp',
+  'builder/movement.cpp',
+  'builder/symbolic.cpp',
+)
+
+pass_sources = files(
+  'passes/activations.cpp',
+  'passes/algebra.cpp',
+  'passes/attention.cpp',
+  'passes/concats.cpp',
+  'passes/fusion.cpp',
+  'passes/lines.cpp',
+  'passes/narrow.cpp',
+  'passes/optimize.cpp',
+  'passes/products.cpp',
+  'passes/rewriter.cpp',
+  'passes/shapes.cpp',
+  'passes/siblings.cpp',
+  'passes/tables.cpp',
+  'passes/views.cpp',
+  'passes/weights.cpp',
+)
+
+foreach part : ['file/writer.cpp', 'lower/meson.build', 'onnx/meson.build']
+  if not import('fs').exists(part)
+    subdir_done()
+  endif
+endforeach
+
+subdir('lower')
+subdir('onnx')
+
+graphmill_compile = shared_library(
+  'graphmill-compile',
+  'api.cpp',
+  'compile.cpp',
+  'file/writer.cpp',
+  builder_sources,
+  pass_sources,
+  lower_sources,
+  onnx_sources,
+  dependencies: [graphmill_dep, runtime_core_dep, onnx_deps],
+  gnu_symbol_visibility: 'inlineshidden',
+  link_args: cpp.get_supported_link_arguments('-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'),
+  link_depends: 'exports.map',
+  version: meson.project_version(),
+  install: true,
+)
+
+graphmill_compile_dep = declare_dependency(link_with: graphmill_compile, dependencies: graphmill_dep)

@@ -66,16 +66,16 @@ Tensor shorten_casts(const Rewriter& /*rewriter*/, Tensor y) {
   Tensor x, middle;
   if (!matches(y, call(Cast, any(middle) & call(Cast, any(x)))) || !is_lossless(x.dtype(), middle.dtype())) return {};
   // An integer that is too large wraps, but by way of a float it saturates.
-  const bool saturates = is_integer(x.dtype()) && is_float(middle.dtype()) && is_integer(y.dtype()) &&
-                         !is_lossless(x.dtype(), y.dtype());
+  const bool saturates =
+      is_integer(x.dtype()) && is_float(middle.dtype()) && is_integer(y.dtype()) && !is_lossless(x.dtype(), y.dtype());
   return saturates ? Tensor() : cast(x, y.dtype());
 }
 
 Tensor join_clamp(const Rewriter& /*rewriter*/, Tensor y) {
   Tensor x;
   double low = 0, high = 0;
-  const auto pattern = call(Min, call(Max, any(x), number(low)), number(high)) |
-                       call(Max, call(Min, any(x), number(high)), number(low));
+  const auto pattern =
+      call(Min, call(Max, any(x), number(low)), number(high)) | call(Max, call(Min, any(x), number(high)), number(low));
   return y.dtype() == DType::F32 && matches(y, pattern) && low <= high ? map(Clamp, {x, low, high}) : Tensor();
 }
 

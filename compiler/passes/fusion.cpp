@@ -75,7 +75,8 @@ Program contracted(const Program& program) {
 
   Program joined = program;
   for (Instruction& sum : joined) {
-    if (sum.opcode != Opcode::Add || sum.type != DType::F32 || std::ranges::none_of(sum.operands, is_lone_product)) continue;
+    if (sum.opcode != Opcode::Add || sum.type != DType::F32 || std::ranges::none_of(sum.operands, is_lone_product))
+      continue;
     if (!is_lone_product(sum.operands[0])) std::swap(sum.operands[0], sum.operands[1]);
     const std::vector<int>& factors = program[sum.operands[0]].operands;
     reads[sum.operands[0]] = 0;
@@ -99,7 +100,8 @@ Program contracted(const Program& program) {
 // Ahead of other fusion, so that each product keeps its own bias where two are added, and has it first.
 Tensor fuse_bias(const Rewriter& rewriter, Tensor y) {
   Tensor product, bias;
-  return matches(y, any(product, is_product) + any(bias, is_constant)) ? extend_epilogue(rewriter, y, product) : Tensor();
+  return matches(y, any(product, is_product) + any(bias, is_constant)) ? extend_epilogue(rewriter, y, product)
+                                                                       : Tensor();
 }
 
 Tensor fuse_maps(const Rewriter& rewriter, Tensor y) {

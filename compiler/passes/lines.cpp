@@ -55,7 +55,8 @@ Tensor scale_after_dividing(const Rewriter& rewriter, Tensor y) {
   Tensor x, deviation, weight, inner;
   const auto value = any(x, is_variable), root = any(deviation, is_root), scale = any(weight, is_constant);
   const bool multiplies = matches(y, (value * (any(inner) & root * scale)) | ((any(inner) & value * scale) * root));
-  if (!multiplies && !matches(y, (value * (any(inner) & scale / root)) | ((any(inner) & value * scale) / root))) return {};
+  if (!multiplies && !matches(y, (value * (any(inner) & scale / root)) | ((any(inner) & value * scale) / root)))
+    return {};
   if (weight.rank() == 0 || !rewriter.is_single_use(inner)) return {};
   return (multiplies ? x * deviation : x / deviation) * weight;
 }
@@ -72,10 +73,12 @@ Tensor recognise_norm(const Rewriter& /*rewriter*/, Tensor y) {
   const auto mean_square = [&](Tensor& of) { return reduced(Reduction::Mean, axes, any(of) * any(of)); };
   const auto centred = any(x) - (any(mean) & reduced(Reduction::Mean, axes, any(x)));
   const auto norm = [&](Tensor of, bool centre) { return emit(Norm{axes, static_cast<float>(epsilon), centre}, {of}); };
-  if (matches(variance, mean_square(dividend))) return matches(dividend, centred) ? norm(x, true) : norm(dividend, false);
+  if (matches(variance, mean_square(dividend)))
+    return matches(dividend, centred) ? norm(x, true) : norm(dividend, false);
 
   const auto difference = mean_square(x) - any(mean) * any(mean);
-  if (matches(dividend, centred) && matches(variance, difference | call(Max, difference, exactly(0)))) return norm(x, true);
+  if (matches(dividend, centred) && matches(variance, difference | call(Max, difference, exactly(0))))
+    return norm(x, true);
   return {};
 }
 
@@ -91,7 +94,8 @@ Tensor absorb_scale_and_bias(const Rewriter& rewriter, Tensor y) {
   if (!line || !is_static(line.shape())) return {};
 
   const auto filled = [&](double value) { return broadcast_to(y.builder().scalar(DType::F32, value), line.shape()); };
-  const Tensor x = norm.inputs[0], scale = plain ? filled(1) : norm.inputs[1], bias = plain ? filled(0) : norm.inputs[2];
+  const Tensor x = norm.inputs[0], scale = plain ? filled(1) : norm.inputs[1],
+               bias = plain ? filled(0) : norm.inputs[2];
   if (opcode_of(y) == Add) return emit(*norm.op, {x, scale, bias + line});
   return emit(*norm.op, {x, scale * line, plain ? bias : bias * line});
 }
@@ -103,7 +107,8 @@ Tensor recognise_softmax(const Rewriter& /*rewriter*/, Tensor y) {
   Tensor x, shifted, power;
   const auto shift = any(x) - reduced(Reduction::Max, axes, any(x));
   const auto total = reduced(Reduction::Sum, axes, any(power) & call(Exp, any(shifted)));
-  if (!matches(y, divided(any(power), total) | (any(shifted) - call(Log, total))) || !matches(shifted, shift)) return {};
+  if (!matches(y, divided(any(power), total) | (any(shifted) - call(Log, total))) || !matches(shifted, shift))
+    return {};
   return emit(Softmax{axes, opcode_of(y) == Sub}, {x});
 }
 

@@ -40,7 +40,9 @@ inline bool is_constant(Tensor x) { return x.builder().is_constant(x); }
 inline bool is_variable(Tensor x) { return !is_constant(x); }
 
 // The builder has made every uniform operand a scalar.
-inline std::optional<double> scalar_value(Tensor x) { return x.rank() == 0 ? x.builder().uniform_value(x) : std::nullopt; }
+inline std::optional<double> scalar_value(Tensor x) {
+  return x.rank() == 0 ? x.builder().uniform_value(x) : std::nullopt;
+}
 
 inline auto number(double& slot) {
   return Pattern{[&slot](Tensor x, const auto& rest) {

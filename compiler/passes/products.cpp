@@ -55,7 +55,8 @@ Tensor merge_biases(const Rewriter& rewriter, Tensor y) {
   const auto bare = any(product, is_bare_product), shift = any(second, is_constant);
   const auto biased = any(inner) & (bare + any(first, is_constant));
   if (matches(y, bare - shift)) return product + -second;
-  if (!matches(y, (biased + shift) | (biased - shift)) || !rewriter.is_single_use(inner) || !rewriter.may_round()) return {};
+  if (!matches(y, (biased + shift) | (biased - shift)) || !rewriter.is_single_use(inner) || !rewriter.may_round())
+    return {};
   return product + (opcode_of(y) == Opcode::Add ? first + second : first - second);
 }
 
@@ -68,10 +69,12 @@ Tensor fold_padding(const Rewriter& rewriter, Tensor y) {
   Window& window = padded.windows[parts->axis - 2];
   Tensors& rest = parts->tensors;
   const size_t count = rest.size();
-  for (; rest.size() > 1 && is_zero(rest.back()); rest.pop_back()) window.after = window.after + rest.back().size(parts->axis);
+  for (; rest.size() > 1 && is_zero(rest.back()); rest.pop_back())
+    window.after = window.after + rest.back().size(parts->axis);
   for (; rest.size() > 1 && is_zero(rest.front()); rest.erase(rest.begin()))
     window.before = window.before + rest.front().size(parts->axis);
-  const bool copies_again = rest.size() > 1 && !(rewriter.is_single_use(conv.inputs[0]) && rewriter.is_single_use(parts->joined));
+  const bool copies_again =
+      rest.size() > 1 && !(rewriter.is_single_use(conv.inputs[0]) && rewriter.is_single_use(parts->joined));
   if (rest.size() == count || copies_again) return {};
   conv.inputs[0] = concat(rest, parts->axis);
   return emit(padded, conv.inputs);

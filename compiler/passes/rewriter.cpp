@@ -57,7 +57,8 @@ Rewriter::Rewriter(const Function& function)
 int Rewriter::uses(Tensor x) const { return x.id() < std::ssize(uses_) ? uses_[x.id()] : 0; }
 
 Function Rewriter::sweep(Rules rules, const Translation& translate) {
-  for (const Input& input : original_.inputs) copies_[input.value] = builder_.input(input.name, original_.type(input.value));
+  for (const Input& input : original_.inputs)
+    copies_[input.value] = builder_.input(input.name, original_.type(input.value));
   for (size_t id = 0; id < copies_.size(); ++id) {
     if (original_.values[id].weight) copies_[id] = builder_.weight(original_.values[id].weight);
     if (copies_[id]) count(copies_[id].id(), original_uses_[id]);

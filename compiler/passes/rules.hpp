@@ -5,8 +5,6 @@
 
 namespace gmill::rules {
 
-
-
 // algebra.cpp
 Rule drop_identity, expand_power, split_multiply_add, shorten_casts, join_clamp, recognise_mean;
 Rule multiply_by_reciprocal, merge_factors;

@@ -43,7 +43,8 @@ Tensor map_the_table(const Rewriter& rewriter, Tensor y) {
   const auto lookup = looked_up == map.inputs.end() ? Producer<Gather>() : producer<Gather>(*looked_up);
   if (!lookup || lookup->axis != 0 || looked_up->type() != y.type()) return {};
   const Tensor rows = *looked_up, table = lookup.inputs[0];
-  if (!is_constant(table) || !rewriter.is_single_use(table) || rewriter.uses(rows) > std::ranges::count(map.inputs, rows))
+  if (!is_constant(table) || !rewriter.is_single_use(table) ||
+      rewriter.uses(rows) > std::ranges::count(map.inputs, rows))
     return {};
 
   Axes row_axes;

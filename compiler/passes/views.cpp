@@ -104,7 +104,8 @@ Tensor sink_view_to_fuse(const Rewriter& rewriter, Tensor y) {
 }
 
 Tensor sink_reshape_to_fuse(const Rewriter& rewriter, Tensor y) {
-  const Tensor reshaped = operand_to_fuse(rewriter, y, [](Tensor x) { return static_cast<bool>(producer<Reshape>(x)); });
+  const Tensor reshaped =
+      operand_to_fuse(rewriter, y, [](Tensor x) { return static_cast<bool>(producer<Reshape>(x)); });
   if (!reshaped) return {};
   auto map = producer<Map>(y);
   for (Tensor& input : map.inputs)
