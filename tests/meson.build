@@ -1,0 +1,25 @@
+catch2_dep = dependency('catch2-with-main', version: '>=3.5', include_type: 'system', required: get_option('tests'))
+if not catch2_dep.found()
+  subdir_done()
+endif
+
+foreach folder : ['kernels', 'runtime', 'compiler']
+  if import('fs').exists(folder / 'meson.build') and (folder != 'compiler' or get_option('compiler').allowed())
+    subdir(folder)
+  endif
+endforeach
+
+if is_variable('python_package')
+  pytest = find_program('pytest', required: get_option('tests'))
+  if pytest.found()
+    test(
+      'pytest',
+      pytest,
+      workdir: meson.project_source_root(),
+      env: {'GRAPHMILL_BUILD': meson.project_build_root()},
+      depends: [python_package, command],
+      suite: 'python',
+      timeout: 0,
+    )
+  endif
+endif

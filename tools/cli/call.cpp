@@ -1,0 +1,125 @@
+#include "tools/cli/call.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <random>
+
+#include "tools/cli/source.hpp"
+#include "tools/cli/syntax.hpp"
+
+namespace gmill::tools {
+namespace {
+
+// Real numbers from -1 to 1, or else 0 and 1, which serve as indices and masks alike.
+Array random_array(gmill_type type, std::span<const int64_t> shape, std::minstd_rand& generator) {
+  Array array(type, shape);
+  std::uniform_real_distribution<float> uniform(-1, 1);
+  for (size_t i = 0; i < array.count(); ++i) {
+    const float number = uniform(generator);
+    array.set(i, is_floating(type) ? number : static_cast<float>(number > 0));
+  }
+  return array;
+}
+
+// Free sizes at the end of a shape are lengths, heights or widths, and become `length`. The others are batches of 1.
+std::vector<int64_t> with_length(std::vector<int64_t> shape, int64_t length) {
+  for (size_t axis = shape.size(); axis-- > 1 && shape[axis] == GMILL_DYNAMIC;) shape[axis] = length;
+  if (shape.size() == 1 && shape[0] == GMILL_DYNAMIC) shape[0] = length;
+  std::ranges::replace(shape, GMILL_DYNAMIC, 1);
+  return shape;
+}
+
+}  // namespace
+
+std::vector<std::vector<int64_t>> known_shapes(const Signature& signature, const SourceOptions& source) {
+  std::vector<std::vector<int64_t>> shapes;
+  for (const gmill_tensor& input : signature.inputs) shapes.emplace_back(input.shape, input.shape + input.rank);
+  for (const std::string& text : source.shapes) {
+    const ShapeLimits limits = parse_shape_limits(text);
+    const size_t input = signature.find_input(limits.input);
+    if (limits.max.size() != shapes[input].size()) {
+      signature.reject_input(input, GMILL_INVALID_SHAPE, "has shape " + shape_text(limits.max));
+    }
+    for (size_t axis = 0; axis < limits.max.size(); ++axis) {
+      if (limits.max[axis] != GMILL_DYNAMIC) shapes[input][axis] = limits.max[axis];
+    }
+  }
+  return shapes;
+}
+
+Call::Call(const SourceOptions& source, const CallOptions& options)
+    : runner_(open_source(source).get(), options.threads), inputs_(runner_.signature().inputs.size()) {
+  const auto shapes = known_shapes(runner_.signature(), source);
+  read_inputs(options.inputs);
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i]) continue;
+    if (!options.random) runner_.signature().report_missing(i);
+    random_inputs_.push_back(i);
+  }
+  run_on_random_inputs(shapes);
+}
+
+void Call::read_inputs(const std::vector<std::string>& options) {
+  const Signature& signature = runner_.signature();
+  for (const std::string& text : options) {
+    const bool unnamed = inputs_.size() == 1 && text.find('=') == std::string::npos;
+    const auto [name, value] =
+        unnamed ? Assignment{signature.inputs[0].name, text} : parse_assignment(text, "--input NAME=FILE.npy");
+    const size_t input = signature.find_input(name);
+    if (inputs_[input]) throw UsageError("input '" + name + "' is given twice");
+    const Array& array = inputs_[input].emplace(parse_array(value, signature.inputs[input].type));
+    if (array.type() != signature.inputs[input].type) {
+      signature.reject_input(input, GMILL_INVALID_ARGUMENT, std::string("has type ") + gmill_type_name(array.type()));
+    }
+  }
+}
+
+// A graph does not say which lengths it is meant for, so this takes the first that it accepts.
+void Call::run_on_random_inputs(const std::vector<std::vector<int64_t>>& shapes) {
+  const auto is_free = [&](size_t input) { return std::ranges::count(shapes[input], GMILL_DYNAMIC) > 0; };
+  const bool guessing = std::ranges::any_of(random_inputs_, is_free);
+  std::string first_refusal;
+  for (const int64_t length : {64, 256, 512, 1, 4096, 16384}) {
+    std::minstd_rand generator;
+    for (const size_t i : random_inputs_) {
+      const std::vector<int64_t> shape = with_length(shapes[i], length);
+      // Lengths that suit sound are far too large for the two axes of an image.
+      if (length > 512 && std::ranges::count(shape, length) > 1) continue;
+      inputs_[i] = random_array(runner_.signature().inputs[i].type, shape, generator);
+    }
+    try {
+      bind_and_run();
+      return;
+    } catch (const Failure& failure) {
+      if (!guessing || failure.status() != GMILL_INVALID_SHAPE) throw;
+      if (first_refusal.empty()) first_refusal = failure.what();
+    }
+  }
+  throw Failure(GMILL_INVALID_SHAPE, first_refusal + "\nChoose the shapes of the random inputs with --shape.");
+}
+
+void Call::bind_and_run() {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    Array& array = inputs_[i].value();
+    runner_.bind_input(i, array.shape(), array.bytes().data(), array.bytes().size());
+  }
+  runner_.prepare();
+  runner_.execute();
+}
+
+double Call::repeat() {
+  const auto start = std::chrono::steady_clock::now();
+  runner_.execute();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+void Call::print_random_inputs() const {
+  for (const size_t i : random_inputs_) {
+    const Array& array = inputs_[i].value();
+    std::printf("Random input %s: %s\n", runner_.signature().inputs[i].name,
+                type_text(array.type(), array.shape()).c_str());
+  }
+}
+
+}  // namespace gmill::tools

@@ -1,0 +1,33 @@
+// The subcommands, with their options as they were typed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace gmill::tools {
+
+// A graph file, or a model and how to compile it.
+struct SourceOptions {
+  std::string path;
+  std::vector<std::string> shapes, pins, outputs;
+  std::string optimize;
+  bool single_thread = false;
+};
+
+struct CallOptions {
+  std::vector<std::string> inputs;
+  bool random = false;  // Whether inputs that are not given are made up.
+  size_t threads = 0;
+};
+
+struct BenchOptions {
+  double seconds = 1;
+  bool profile = false;
+};
+
+void compile_command(const SourceOptions& source, const std::string& graph_path);
+void run_command(const SourceOptions& source, const CallOptions& call, const std::string& folder);
+void inspect_command(const SourceOptions& source);
+void bench_command(const SourceOptions& source, const CallOptions& call, const BenchOptions& bench);
+
+}  // namespace gmill::tools

@@ -1,0 +1,144 @@
+// The graphmill command: its options, its help and its exit codes.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "tools/cli/commands.hpp"
+#include "tools/cli/syntax.hpp"
+
+namespace gmill::tools {
+namespace {
+
+enum ExitCode { kFailed = 1, kBadUsage = 2, kBadFile = 3, kUnsupported = 4, kBadInput = 5 };
+
+ExitCode exit_code_for(gmill_status status) {
+  switch (status) {
+    case GMILL_INVALID_FILE:
+    case GMILL_IO_ERROR: return kBadFile;
+    case GMILL_UNSUPPORTED: return kUnsupported;
+    case GMILL_INVALID_ARGUMENT:
+    case GMILL_INVALID_SHAPE:
+    case GMILL_INVALID_DATA: return kBadInput;
+    default: return kFailed;
+  }
+}
+
+int report(const char* message, ExitCode code) {
+  std::fprintf(stderr, "graphmill: %s\n", message);
+  return code;
+}
+
+// Each use of the option takes one value, so that it cannot swallow the file's name.
+void add_repeated(CLI::App& command, const char* name, std::vector<std::string>& values, const char* form,
+                  const char* help) {
+  command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* help, const char* examples, SourceOptions& source) {
+  CLI::App& command = *app.add_subcommand(name, help)->footer(std::string("Examples:\n") + examples);
+  if (std::string_view(name) == "compile") {
+    command.add_option("MODEL", source.path, "An ONNX model")->required()->type_name("");
+  } else {
+    command.add_option("GRAPH", source.path, "A graph file, or a model (.onnx) to compile first")
+        ->required()
+        ->type_name("");
+  }
+  add_repeated(command, "--shape", source.shapes, "NAME=SHAPE",
+               "An input's sizes: 1x3x224x224, or 1x1..512 for a range");
+  add_repeated(command, "--pin", source.pins, "NAME=VALUE", "Make an input a constant: 16000, 1,2,3 or FILE.npy");
+  add_repeated(command, "--output", source.outputs, "TENSOR", "Compute this tensor, in place of the model's outputs");
+  command.add_option("--optimize", source.optimize, "What to optimize for; the default is speed")
+      ->check(CLI::IsMember({"speed", "size", "none"}))
+      ->type_name("");
+  command.add_flag("--single-thread", source.single_thread, "Compile a graph that never uses a second thread");
+  return command;
+}
+
+void add_call_options(CLI::App& command, CallOptions& call) {
+  add_repeated(command, "-i,--input", call.inputs, "NAME=VALUE",
+               "An input: FILE.npy, or numbers such as 16000 or 1,2,3");
+  command.add_option("--threads", call.threads, "The most threads to use; the default, 0, is all")
+      ->check(CLI::Range(0, 4096).description(""))
+      ->type_name("N");
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Graphmill compiles neural networks to graph files, and runs them on the CPU.", "graphmill");
+  app.set_version_flag("--version", gmill_version());
+  app.require_subcommand(0, 1);
+  app.get_formatter()->enable_footer_formatting(false);
+  app.footer(
+      "Exit codes:\n  1 out of memory, or a fault in Graphmill\n  2 a wrong command line\n"
+      "  3 a missing or damaged file\n  4 an unsupported model\n  5 a wrong name, type, shape or value");
+  SourceOptions source;
+  CallOptions call;
+  BenchOptions timing;
+  std::string destination;
+
+  CLI::App& compile = add_command(app, "compile", "Compile a model to a graph file",
+                                  "  graphmill compile resnet.onnx -o resnet.gmill\n"
+                                  "  graphmill compile vad.onnx -o vad.gmill --shape input=1x576 --pin sr=16000",
+                                  source);
+  compile.add_option("-o", destination, "The graph file to write")->required()->type_name("GRAPH");
+
+  CLI::App& run = add_command(app, "run", "Run a graph once, and print or save its outputs",
+                              "  graphmill run resnet.gmill --input input=cat.npy -o results\n"
+                              "  graphmill run resnet.onnx --random",
+                              source);
+  add_call_options(run, call);
+  run.add_flag("--random", call.random, "Make up the inputs that are not given");
+  run.add_option("-o", destination, "A folder that gets one NAME.npy for each output")->type_name("DIR");
+
+  const CLI::App& inspect = add_command(app, "inspect", "Show a graph's arguments, steps and memory",
+                                        "  graphmill inspect resnet.gmill\n"
+                                        "  graphmill inspect detector.onnx --shape input=1x3x320x320",
+                                        source);
+
+  CLI::App& bench = add_command(app, "bench", "Time a graph, on random values for the inputs that are not given",
+                                "  graphmill bench resnet.gmill --threads 1\n"
+                                "  graphmill bench detector.onnx --shape input=1x3x320x320 --profile",
+                                source);
+  add_call_options(bench, call);
+  bench.add_option("--seconds", timing.seconds, "How long to keep calling; the default is 1")
+      ->check(CLI::Range(0.0, 1e6).description(""))
+      ->type_name("S");
+  bench.add_flag("--profile", timing.profile, "Time each step too");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsage;
+  }
+
+  if (compile) {
+    compile_command(source, destination);
+  } else if (run) {
+    run_command(source, call, destination);
+  } else if (inspect) {
+    inspect_command(source);
+  } else if (bench) {
+    call.random = true;
+    bench_command(source, call, timing);
+  } else {
+    std::fputs(app.help().c_str(), stderr);
+    return kBadUsage;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace gmill::tools
+
+int main(int argc, char** argv) {
+  using namespace gmill::tools;
+  try {
+    return dispatch(argc, argv);
+  } catch (const UsageError& error) {
+    return report(error.what(), kBadUsage);
+  } catch (const Failure& failure) {
+    return report(failure.what(), exit_code_for(failure.status()));
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", kFailed);
+  } catch (const std::exception& error) {
+    return report(error.what(), kFailed);
+  }
+}

@@ -1,0 +1,32 @@
+if get_option('wheel')
+  command_dir = python.get_install_dir() / 'graphmill'
+  command_rpath = wheel_rpath
+else
+  command_dir = get_option('bindir')
+  command_rpath = '$ORIGIN' / import('fs').relative_to(
+    get_option('prefix') / get_option('libdir'),
+    get_option('prefix') / command_dir,
+  )
+endif
+
+command = executable(
+  'graphmill',
+  'array.cpp',
+  'bench.cpp',
+  'call.cpp',
+  'compile.cpp',
+  'inspect.cpp',
+  'main.cpp',
+  'npy.cpp',
+  'run.cpp',
+  'source.cpp',
+  'syntax.cpp',
+  'text.cpp',
+  dependencies: [tools_dep, dependency('CLI11', version: '>=2.6', include_type: 'system')],
+  link_args: tools_link_args,
+  # Its time goes to the libraries, and optimising the option parser would double the time to build it.
+  override_options: ['optimization=1'],
+  install: true,
+  install_dir: command_dir,
+  install_rpath: command_rpath,
+)

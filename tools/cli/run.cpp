@@ -1,0 +1,81 @@
+#include <algorithm>
+#include <cstdio>
+#include <set>
+
+#include "tools/cli/call.hpp"
+#include "tools/cli/npy.hpp"
+#include "tools/cli/text.hpp"
+
+namespace gmill::tools {
+namespace {
+
+void print_element(const Array& array, size_t index) {
+  std::printf(is_floating(array.type()) ? " %.6Lg" : " %.0Lf", array.get(index));
+}
+
+// A small array is printed whole, with a line for each row. A large one is summed up.
+void print_array(const char* name, const Array& array) {
+  std::printf("%s: %s\n", name, type_text(array.type(), array.shape()).c_str());
+  const size_t row = array.shape().empty() ? 1 : array.shape().back();
+  if (row <= 16 && array.count() <= 16 * row) {
+    for (size_t i = 0; i < array.count(); ++i) {
+      if (i % row == 0) std::printf(" ");
+      print_element(array, i);
+      if ((i + 1) % row == 0) std::printf("\n");
+    }
+  } else if (array.count() > 0) {
+    size_t smallest = 0;
+    size_t largest = 0;
+    long double sum = 0;
+    std::printf(" ");
+    for (size_t i = 0; i < array.count(); ++i) {
+      if (i < 8) print_element(array, i);
+      if (array.get(i) < array.get(smallest)) smallest = i;
+      if (array.get(i) > array.get(largest)) largest = i;
+      sum += array.get(i);
+    }
+    std::printf(" ...\n  mean %.6Lg, min %.6Lg at %zu, max %.6Lg at %zu\n", sum / array.count(), array.get(smallest),
+                smallest, array.get(largest), largest);
+  }
+}
+
+// Names such as "/encoder/Add" must not leave the folder, nor then meet in one file.
+std::vector<std::string> file_names(const std::vector<gmill_tensor>& outputs) {
+  std::set<std::string> taken;
+  for (const gmill_tensor& output : outputs) taken.insert(output.name);
+  std::vector<std::string> names;
+  for (const gmill_tensor& output : outputs) {
+    std::string name = output.name;
+    std::ranges::replace(name, '/', '_');
+    if (name != output.name) {
+      while (!taken.insert(name).second) name += '_';
+    }
+    names.push_back(name + ".npy");
+  }
+  return names;
+}
+
+void save_outputs(const Runner& runner, const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw Failure(GMILL_IO_ERROR, "cannot make the folder '" + folder.string() + "': " + error.message());
+  const std::vector<std::string> names = file_names(runner.signature().outputs);
+  for (size_t i = 0; i < names.size(); ++i) {
+    write_npy(folder / names[i], Array(runner.output(i)));
+    std::printf("Wrote %s\n", (folder / names[i]).c_str());
+  }
+}
+
+}  // namespace
+
+void run_command(const SourceOptions& source, const CallOptions& call_options, const std::string& folder) {
+  const Call call(source, call_options);
+  const Runner& runner = call.runner();
+  call.print_random_inputs();
+  for (size_t i = 0; i < runner.signature().outputs.size(); ++i) {
+    print_array(runner.signature().outputs[i].name, Array(runner.output(i)));
+  }
+  if (!folder.empty()) save_outputs(runner, folder);
+}
+
+}  // namespace gmill::tools

@@ -1,0 +1,40 @@
+#include "tools/cli/source.hpp"
+
+#include <strings.h>
+
+#include <deque>
+#include <filesystem>
+
+#include "tools/cli/syntax.hpp"
+
+namespace gmill::tools {
+
+GraphHandle compile_source(const SourceOptions& source, const std::optional<std::string>& graph_path) {
+  CompileRequest request{.model = source.path,
+                         .output_path = graph_path,
+                         .outputs = source.outputs,
+                         .single_thread = source.single_thread};
+  if (!source.optimize.empty()) request.optimize = source.optimize;
+  for (const std::string& text : source.shapes) request.shapes.push_back(parse_shape_limits(text));
+
+  std::deque<std::pair<std::string, Array>> pins;  // The request points into these.
+  for (const std::string& text : source.pins) {
+    const Assignment pin = parse_assignment(text, "--pin NAME=NUMBERS or NAME=FILE.npy");
+    auto& [name, array] = pins.emplace_back(pin.name, parse_array(pin.value));
+    request.pins.push_back(array.tensor(name.c_str()));
+  }
+  return compile(request);
+}
+
+GraphHandle open_source(const SourceOptions& source) {
+  if (strcasecmp(std::filesystem::path(source.path).extension().c_str(), ".onnx") == 0) {
+    return compile_source(source, std::nullopt);
+  }
+  if (!source.pins.empty() || !source.outputs.empty() || !source.optimize.empty() || source.single_thread) {
+    throw UsageError("--pin, --output, --optimize and --single-thread apply to a model (.onnx), and '" + source.path +
+                     "' is a graph file");
+  }
+  return open_graph(source.path);
+}
+
+}  // namespace gmill::tools

@@ -1,0 +1,74 @@
+#include "tools/cli/syntax.hpp"
+
+#include <charconv>
+
+#include "tools/cli/npy.hpp"
+
+namespace gmill::tools {
+namespace {
+
+// A separator at the end adds no part.
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  while (!text.empty()) {
+    parts.push_back(text.substr(0, text.find(separator)));
+    text.remove_prefix(std::min(parts.back().size() + 1, text.size()));
+  }
+  return parts;
+}
+
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+}  // namespace
+
+Assignment parse_assignment(const std::string& text, const std::string& form) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos) throw UsageError("'" + text + "' has no '='; the form is " + form);
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+ShapeLimits parse_shape_limits(const std::string& text) {
+  const std::string form = "--shape NAME=1x3x224x224, or NAME=1x1..512 for a range";
+  const Assignment assignment = parse_assignment(text, form);
+  const auto limit = [&](std::string_view digits) {
+    const std::optional<int64_t> size = parse_number<int64_t>(digits);
+    if (!size || *size < 0) throw UsageError("'" + assignment.value + "' is not a shape; the form is " + form);
+    return *size;
+  };
+  const auto open_limit = [&](std::string_view digits) { return digits.empty() ? GMILL_DYNAMIC : limit(digits); };
+
+  ShapeLimits limits{.input = assignment.name};
+  for (std::string_view size : split(assignment.value, 'x')) {
+    if (size == "?") size = "..";
+    const size_t dots = size.find("..");
+    limits.min.push_back(dots == std::string_view::npos ? limit(size) : open_limit(size.substr(0, dots)));
+    limits.max.push_back(dots == std::string_view::npos ? limit(size) : open_limit(size.substr(dots + 2)));
+  }
+  return limits;
+}
+
+Array parse_array(const std::string& text, std::optional<gmill_type> type) {
+  std::vector<long double> numbers;
+  bool integers = true;
+  for (const std::string_view part : split(text, ',')) {
+    const std::optional<long double> number = parse_number<long double>(part);
+    if (!number) return read_npy(text);
+    numbers.push_back(*number);
+    integers = integers && parse_number<int64_t>(part).has_value();
+  }
+  if (numbers.empty()) throw UsageError("a value is missing after '='; it is a .npy file or numbers such as 1,2,3");
+
+  std::vector<int64_t> shape;
+  if (text.find(',') != std::string::npos) shape.push_back(std::ssize(numbers));
+  Array array(type.value_or(integers ? GMILL_INT64 : GMILL_FLOAT64), shape);
+  for (size_t i = 0; i < numbers.size(); ++i) array.set(i, numbers[i]);
+  return array;
+}
+
+}  // namespace gmill::tools

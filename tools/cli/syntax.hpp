@@ -1,0 +1,30 @@
+// The small languages inside options: NAME=VALUE, shapes and numbers.
+#pragma once
+
+#include <optional>
+
+#include "tools/cli/array.hpp"
+#include "tools/common/compiler.hpp"
+
+namespace gmill::tools {
+
+// A command line that cannot be understood.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Assignment {
+  std::string name, value;
+};
+
+// `form` shows the option as it should be, for the error.
+Assignment parse_assignment(const std::string& text, const std::string& form);
+
+// NAME=1x3x224x224, where a size may also be a range (1..512, 1.. or ..512) or ? for the model's own.
+ShapeLimits parse_shape_limits(const std::string& text);
+
+// A number, or a list such as 1,2,3, or else the path of a .npy file. Numbers take `type` if there is one, and
+// otherwise int64 or float64, as they are written.
+Array parse_array(const std::string& text, std::optional<gmill_type> type = std::nullopt);
+
+}  // namespace gmill::tools

@@ -1,0 +1,31 @@
+// Compiles through libgraphmill-compile, which is loaded on first use: it brings Protocol Buffers and dozens of
+// libraries behind that, whose loading would take longer than opening and running most graphs.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graphmill/compile.h"
+#include "tools/common/api.hpp"
+
+namespace gmill::tools {
+
+// The limits of an input's sizes, with GMILL_DYNAMIC where the model's own hold.
+struct ShapeLimits {
+  std::string input;
+  std::vector<int64_t> min, max;
+};
+
+struct CompileRequest {
+  std::string model;
+  std::optional<std::string> output_path;
+  std::vector<ShapeLimits> shapes;
+  std::vector<gmill_tensor> pins;  // Each under the name of its input.
+  std::vector<std::string> outputs;
+  std::string optimize = "speed";
+  bool single_thread = false;
+};
+
+GraphHandle compile(const CompileRequest& request);
+
+}  // namespace gmill::tools

@@ -1,0 +1,74 @@
+// A context with its arguments: what the command and the Python package both need in order to call a graph.
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "tools/common/api.hpp"
+
+namespace gmill::tools {
+
+// The arguments of a graph as compiled. The names live as long as the graph or any of its contexts.
+struct Signature {
+  explicit Signature(const gmill_graph* graph);
+
+  // Throws for an unknown name, and lists the right ones.
+  size_t find_input(std::string_view name) const;
+
+  // These throw, and say what the input takes.
+  [[noreturn]] void reject_input(size_t input, gmill_status status, const std::string& given) const;
+  [[noreturn]] void report_missing(size_t input) const;
+
+  std::vector<gmill_tensor> inputs, outputs;
+};
+
+// A gmill_step that owns its text.
+struct Step {
+  std::string operation, kernel, result;
+  std::vector<std::string> sources;
+  uint64_t flops, weight_bytes, activation_bytes;
+  double seconds;
+};
+
+// A call is: bind_input for each input, prepare, bind_output for any output, execute. While the shapes stay the same,
+// none of that allocates, and execute alone repeats the call. One thread may use a runner at a time.
+class Runner {
+ public:
+  // 0 threads means as many as the process may use.
+  Runner(const gmill_graph* graph, size_t threads);
+
+  const Signature& signature() const { return signature_; }
+
+  // `data` is row-major, of the input's type, and stays valid until execute returns.
+  void bind_input(size_t input, std::span<const int64_t> shape, void* data, size_t size);
+
+  // Applies the inputs' shapes. Returns whether they settle the outputs' shapes.
+  bool prepare();
+
+  // For settled shapes only. An output that is not bound lies in the context's memory until the next call.
+  void bind_output(size_t output, void* data, size_t size);
+
+  void execute();
+
+  // Its shape is right after prepare if that settled it, and otherwise after execute. Its data is set by execute.
+  const gmill_tensor& output(size_t output) const { return outputs_[output]; }
+
+  void set_profiling(bool enabled) { check(gmill_context_set_profiling(context_.get(), enabled)); }
+  std::vector<Step> steps();
+  size_t workspace_size() const;
+  size_t thread_count() const;
+
+ private:
+  void read_output_shapes();
+
+  Signature signature_;
+  ContextHandle context_;
+  std::vector<std::array<int64_t, GMILL_MAX_RANK>> input_shapes_;
+  std::vector<gmill_tensor> outputs_;
+  std::vector<gmill_argument> bound_, arguments_;  // Outputs, then inputs. Executing writes to the second copy.
+  bool prepared_ = false;
+  bool settled_ = false;
+};
+
+}  // namespace gmill::tools

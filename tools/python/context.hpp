@@ -1,0 +1,33 @@
+// graphmill.Context: calls a graph on NumPy arrays.
+#pragma once
+
+#include <mutex>
+
+#include "tools/common/runner.hpp"
+#include "tools/python/arrays.hpp"
+
+namespace gmill::tools {
+
+// Its methods are called with the GIL held. Threads that share a context take turns.
+class Context {
+ public:
+  Context(const gmill_graph* graph, size_t threads);
+
+  nb::dict run(nb::handle inputs);
+  std::vector<Step> profile(nb::handle inputs);
+  std::vector<Step> steps();
+  size_t workspace_size();
+  size_t thread_count();
+
+ private:
+  std::unique_lock<std::mutex> take_turn();
+  void bind_inputs(const nb::dict& inputs);
+  nb::dict call(nb::handle inputs);
+
+  std::mutex mutex_;
+  Runner runner_;
+  std::vector<nb::object> input_names_, output_names_;
+  std::vector<DenseArray> inputs_, outputs_;  // Of the call in progress.
+};
+
+}  // namespace gmill::tools

@@ -1,0 +1,141 @@
+// graphmill._core: the classes and functions that graphmill/__init__.py presents.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "tools/common/compiler.hpp"
+#include "tools/python/context.hpp"
+
+namespace gmill::tools {
+namespace {
+
+using namespace nb::literals;
+
+struct Graph {
+  GraphHandle handle;
+};
+
+using Sizes = std::vector<int64_t>;
+
+// Paths come as bytes, since a file's name need not be valid text.
+std::string path_from(const nb::bytes& path) {
+  std::string text(path.c_str(), path.size());
+  if (text.find('\0') != std::string::npos) throw nb::value_error("a path cannot hold a null byte");
+  return text;
+}
+
+void raise_failure(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Failure& failure) {
+    const nb::object types = nb::module_::import_("graphmill.errors").attr("BY_STATUS");
+    const nb::object type = types[nb::int_(static_cast<int>(failure.status()))];
+    PyErr_Format(type.ptr(), "%s", failure.what());
+  }
+}
+
+gmill_tensor pinned(const std::string& name, const DenseArray& array) {
+  const std::optional<gmill_type> type = array.type();
+  if (!type || array.shape().size() > GMILL_MAX_RANK) {
+    throw Failure(GMILL_INVALID_ARGUMENT, "cannot pin '" + name + "' to an array of " + array.dtype_name() + " " +
+                                              shape_text(array.shape()) + "; it takes real numbers, on up to " +
+                                              std::to_string(GMILL_MAX_RANK) + " axes");
+  }
+  gmill_tensor tensor{
+      .type = *type, .rank = array.shape().size(), .data = array.data(), .size = array.size(), .name = name.c_str()};
+  std::ranges::copy(array.shape(), tensor.shape);
+  return tensor;
+}
+
+Graph compile_model(const nb::bytes& model, const std::optional<nb::bytes>& output,
+                    const std::vector<std::tuple<std::string, Sizes, Sizes>>& shapes,
+                    const std::vector<std::tuple<std::string, nb::object>>& pins,
+                    const std::vector<std::string>& outputs, const std::string& optimize, bool single_thread) {
+  CompileRequest request{
+      .model = path_from(model), .outputs = outputs, .optimize = optimize, .single_thread = single_thread};
+  if (output) request.output_path = path_from(*output);
+  for (const auto& [input, min, max] : shapes) request.shapes.push_back({input, min, max});
+  std::vector<DenseArray> arrays;
+  for (const auto& [input, value] : pins) request.pins.push_back(pinned(input, arrays.emplace_back(value)));
+  const nb::gil_scoped_release released;
+  return {compile(request)};
+}
+
+Graph load_graph(const nb::bytes& path, bool verify_weights) {
+  const std::string name = path_from(path);
+  const nb::gil_scoped_release released;
+  return {open_graph(name, verify_weights ? 0 : GMILL_OPEN_SKIP_WEIGHT_CHECKSUM)};
+}
+
+nb::list describe(const std::vector<gmill_tensor>& tensors) {
+  const nb::object argument = nb::module_::import_("graphmill.records").attr("Argument");
+  nb::list arguments;
+  for (const gmill_tensor& tensor : tensors) {
+    nb::list shape;
+    for (int64_t size : shape_of(tensor)) shape.append(size == GMILL_DYNAMIC ? nb::none() : nb::cast(size));
+    arguments.append(argument(tensor.name, dtype_of(tensor.type), nb::tuple(shape)));
+  }
+  return arguments;
+}
+
+nb::list describe(const std::vector<Step>& steps) {
+  const nb::object record = nb::module_::import_("graphmill.records").attr("Step");
+  nb::list records;
+  for (const Step& step : steps) {
+    records.append(record(step.operation, step.kernel, step.result, step.sources, step.flops, step.weight_bytes,
+                          step.activation_bytes, step.seconds));
+  }
+  return records;
+}
+
+void define_graph(nb::module_& module) {
+  nb::class_<Graph>(module, "Graph", "A compiled model. It is immutable, and any number of threads may share it.")
+      .def_prop_ro("inputs", [](const Graph& graph) { return describe(Signature(graph.handle.get()).inputs); })
+      .def_prop_ro("outputs", [](const Graph& graph) { return describe(Signature(graph.handle.get()).outputs); })
+      .def(
+          "__bytes__",
+          [](const Graph& graph) {
+            const auto bytes = file_bytes(graph.handle.get());
+            return nb::bytes(bytes.data(), bytes.size());
+          },
+          "The contents of the graph file.")
+      .def(
+          "context",
+          [](const Graph& graph, size_t threads) { return std::make_unique<Context>(graph.handle.get(), threads); },
+          "threads"_a = 0,
+          "Makes a context that runs on at most `threads` threads. 0 means all that the process may use.");
+}
+
+void define_context(nb::module_& module) {
+  nb::class_<Context>(module, "Context", "The workspace and threads that a graph runs on.")
+      .def("run", &Context::run, "inputs"_a, "Maps the inputs, by name, to new arrays for the outputs, by name.")
+      .def(
+          "profile", [](Context& context, nb::handle inputs) { return describe(context.profile(inputs)); }, "inputs"_a,
+          "Runs once, and returns the steps with their times.")
+      .def(
+          "steps", [](Context& context) { return describe(context.steps()); },
+          "The kernel calls that make up a run, with sizes for the latest shapes.")
+      .def_prop_ro("threads", &Context::thread_count, "The most threads that a run uses.")
+      .def_prop_ro("workspace_size", &Context::workspace_size, "The bytes of scratch memory for the latest shapes.");
+}
+
+}  // namespace
+}  // namespace gmill::tools
+
+NB_MODULE(_core, module) {
+  using namespace gmill::tools;
+  import_numpy();
+  nb::set_leak_warnings(false);  // A daemon thread may rightly hold a context when the interpreter ends.
+  nb::register_exception_translator(raise_failure);
+  define_context(module);
+  define_graph(module);
+  module.def("compile", compile_model, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg());
+  module.def("load", load_graph);
+  module.def("instruction_set", instruction_set, "The instruction set of the kernels in this process.");
+  module.attr("__version__") = gmill_version();
+}
