@@ -3,6 +3,7 @@
 
 #include "compiler/compile.hpp"
 #include "runtime/api/guard.hpp"
+#include "runtime/ir/layout.hpp"
 #include "runtime/memory.hpp"
 
 struct gmill_compile_options : gmill::CompileOptions {};

@@ -21,11 +21,13 @@ pass_sources = files(
   'passes/optimize.cpp',
   'passes/products.cpp',
   'passes/rewriter.cpp',
+  'passes/scatters.cpp',
   'passes/shapes.cpp',
   'passes/siblings.cpp',
   'passes/tables.cpp',
   'passes/views.cpp',
   'passes/weights.cpp',
+  'passes/windows.cpp',
 )
 
 foreach part : ['file/writer.cpp', 'lower/meson.build', 'onnx/meson.build']

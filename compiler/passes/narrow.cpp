@@ -14,8 +14,6 @@
 namespace gmill {
 namespace {
 
-using Box = std::vector<Interval>;
-
 Box whole(const TensorType& type) {
   Box box;
   for (const Dim& size : type.shape) box.push_back({0, size});
@@ -30,7 +28,7 @@ Interval hull(const Interval& a, const Interval& b, const Dim& size) {
 
 // The input that `wanted` positions read through `window`, which gets the padding that goes with it.
 std::optional<Interval> read_through(Window& window, const Interval& wanted, const Dim& size) {
-  if (window.span() == 1 && window.stride == 1 && window.before == 0 && window.after == 0) return wanted;
+  if (is_pointwise(window)) return wanted;
   const Dim first = wanted.start * window.stride - window.before;
   const Dim end = first + (wanted.size - 1) * window.stride + window.span();
   window.before = max(-first, 0);

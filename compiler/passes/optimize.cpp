@@ -8,17 +8,19 @@ namespace {
 using namespace rules;
 
 // These leave constant factors where the model has them, since moving one could hide the x of an activation.
-constexpr Rule* tidying[] = {drop_identity, expand_power,          split_multiply_add,    shorten_casts,
-                             join_clamp,    recognise_mean,        centre_before_scaling, scale_after_dividing,
-                             sink_view,     sink_view_past_reduce, drop_unread_parts,     flatten_concat};
+constexpr Rule* tidying[] = {drop_identity,    expand_power,          split_multiply_add,    shorten_casts,
+                             join_clamp,       recognise_mean,        centre_before_scaling, scale_after_dividing,
+                             sink_view,        sink_view_past_reduce, drop_unread_parts,     flatten_concat,
+                             scatter_as_concat};
 
 constexpr Rule* recognition[] = {recognise_activation, recognise_norm, recognise_softmax, recognise_attention,
                                  gather_one_hot};
 
-constexpr Rule* folding[] = {drop_identity,       multiply_by_reciprocal, merge_factors,     absorb_scale_and_bias,
-                             merge_biases,        fold_output_scale,      fold_input_scale,  fold_padding,
-                             multiply_if_shallow, map_the_table,          sink_view_to_fuse, sink_reshape_to_fuse,
-                             drop_unread_parts,   flatten_concat};
+constexpr Rule* folding[] = {
+    drop_identity,     multiply_by_reciprocal, merge_factors, absorb_scale_and_bias, merge_biases,
+    fold_output_scale, fold_input_scale,       fold_padding,  fold_unfolding,        trim_taps,
+    join_only_taps,    multiply_if_shallow,    map_the_table, sink_view_to_fuse,     sink_reshape_to_fuse,
+    drop_unread_parts, flatten_concat};
 
 constexpr Rule* elementwise_fusion[] = {fuse_bias, fuse_maps};
 constexpr Rule* epilogue_fusion[] = {fuse_epilogue, contract_multiply_adds};

@@ -12,11 +12,7 @@
 namespace gmill::rules {
 namespace {
 
-bool is_bare_product(Tensor x) { return is_product(x) && op_of(x).epilogue()->empty() && is_variable(x); }
-bool has_constant_weights(Tensor x) { return is_bare_product(x) && is_constant(inputs_of(x)[1]); }
 bool is_finite(float number) { return std::isfinite(number); }
-
-bool is_zero(Tensor x) { return x.builder().uniform_value(x) == 0.0; }
 
 }  // namespace
 
@@ -60,26 +56,6 @@ Tensor merge_biases(const Rewriter& rewriter, Tensor y) {
   return product + (opcode_of(y) == Opcode::Add ? first + second : first - second);
 }
 
-// A pool cannot do this, since it skips its own padding rather than reading zeros.
-Tensor fold_padding(const Rewriter& rewriter, Tensor y) {
-  auto conv = producer<Conv>(y);
-  std::optional<Parts> parts = conv ? parts_of(conv.inputs[0]) : std::nullopt;
-  if (!parts || parts->axis < 2) return {};
-  Conv padded = *conv.op;
-  Window& window = padded.windows[parts->axis - 2];
-  Tensors& rest = parts->tensors;
-  const size_t count = rest.size();
-  for (; rest.size() > 1 && is_zero(rest.back()); rest.pop_back())
-    window.after = window.after + rest.back().size(parts->axis);
-  for (; rest.size() > 1 && is_zero(rest.front()); rest.erase(rest.begin()))
-    window.before = window.before + rest.front().size(parts->axis);
-  const bool copies_again =
-      rest.size() > 1 && !(rewriter.is_single_use(conv.inputs[0]) && rewriter.is_single_use(parts->joined));
-  if (rest.size() == count || copies_again) return {};
-  conv.inputs[0] = concat(rest, parts->axis);
-  return emit(padded, conv.inputs);
-}
-
 // A sum of one term is a multiplication, which can join its neighbours in one step.
 Tensor multiply_if_shallow(const Rewriter& /*rewriter*/, Tensor y) {
   if (!is_bare_product(y)) return {};
@@ -87,7 +63,6 @@ Tensor multiply_if_shallow(const Rewriter& /*rewriter*/, Tensor y) {
   if (weights.size(-2) != 1) return {};
   const auto conv = producer<Conv>(y);
   if (!conv) return x * weights;
-  const auto is_pointwise = [](const Window& w) { return w.stride == 1 && w.before == 0 && w.after == 0; };
   if (weights.size(0) != 1 || !std::ranges::all_of(conv->windows, is_pointwise)) return {};
   Shape channels(y.rank() - 1, 1);
   channels[0] = y.size(1);

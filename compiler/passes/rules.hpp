@@ -20,7 +20,13 @@ Rule recognise_softmax;
 Rule recognise_attention;
 
 // products.cpp
-Rule fold_output_scale, fold_input_scale, merge_biases, fold_padding, multiply_if_shallow;
+Rule fold_output_scale, fold_input_scale, merge_biases, multiply_if_shallow;
+
+// windows.cpp
+Rule fold_padding, fold_unfolding, trim_taps, join_only_taps;
+
+// scatters.cpp
+Rule scatter_as_concat;
 
 // tables.cpp
 Rule gather_one_hot, map_the_table;

@@ -63,11 +63,20 @@ std::optional<Parts> parts_of(Tensor x) {
 
 bool is_product(Tensor x) { return producer<MatMul>(x) || producer<Conv>(x); }
 
+bool is_bare_product(Tensor x) { return is_product(x) && op_of(x).epilogue()->empty() && !x.builder().is_constant(x); }
+
+bool has_constant_weights(Tensor x) { return is_bare_product(x) && x.builder().is_constant(inputs_of(x)[1]); }
+
 int channel_axis(const Op& product, int rank) { return product.as<Conv>() ? 1 : rank - 1; }
 
+bool is_pointwise(const Window& window) {
+  return window.size == 1 && window.stride == 1 && window.before == 0 && window.after == 0;
+}
+
+bool is_readable(Tensor constant) { return element_count(constant.shape()).value() <= 1 << 20; }
+
 bool all_elements(Tensor constant, bool (*passes)(float)) {
-  constexpr int64_t limit = 1 << 20;
-  return element_count(constant.shape()).value() <= limit && std::ranges::all_of(floats_of(constant), passes);
+  return is_readable(constant) && std::ranges::all_of(floats_of(constant), passes);
 }
 
 }  // namespace gmill

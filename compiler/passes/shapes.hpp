@@ -20,6 +20,8 @@ struct Interval {
   bool operator==(const Interval&) const = default;
 };
 
+using Box = std::vector<Interval>;
+
 // What a view reads of one axis of its input, if that can be said.
 std::optional<Interval> footprint(const View& view, int source);
 
@@ -34,10 +36,19 @@ std::optional<Parts> parts_of(Tensor x);
 
 // Whether x is the result of a MatMul or a Conv.
 bool is_product(Tensor x);
+// Whether it is also variable, and has no epilogue yet.
+bool is_bare_product(Tensor x);
+// Whether it is a bare product with constant weights.
+bool has_constant_weights(Tensor x);
 // The axis of a product's result that the last axis of its weights makes.
 int channel_axis(const Op& product, int rank);
 
-// Whether a constant is small enough to read while optimising, and all of its elements pass.
+// Whether each position reads only its own.
+bool is_pointwise(const Window& window);
+
+// Whether a constant is small enough to read while optimising.
+bool is_readable(Tensor constant);
+// Whether it is, and all of its elements pass.
 bool all_elements(Tensor constant, bool (*passes)(float));
 
 }  // namespace gmill
