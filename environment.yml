@@ -1,9 +1,10 @@
+# All that building and testing need. pyproject.toml lists the Python packages of the tests and benchmarks.
 name: graphmill
 channels:
   - conda-forge
 dependencies:
-  - c-compiler
-  - cxx-compiler
+  - c-compiler >=2
+  - cxx-compiler >=2
   - sysroot_linux-64 =2.28
   - meson >=1.3
   - ninja
@@ -15,4 +16,8 @@ dependencies:
   - xxhash >=0.8
   - onednn >=3.7,<4
   - catch2 >=3.5,<4
+  - cli11 >=2.6,<3
   - python =3.12
+  - pip >=25.1
+  - nanobind >=2.4,<3
+  - numpy >=2

@@ -1,4 +1,12 @@
-catch2_dep = dependency('catch2-with-main', version: '>=3.5', include_type: 'system', required: get_option('tests'))
+if get_option('tests').disabled()
+  subdir_done()
+endif
+
+if meson.is_cross_build()
+  subdir('cross')
+else
+  catch2_dep = dependency('catch2-with-main', version: '>=3.5', include_type: 'system', required: get_option('tests'))
+endif
 if not catch2_dep.found()
   subdir_done()
 endif

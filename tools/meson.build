@@ -23,3 +23,4 @@ wheel_rpath = '$ORIGIN/../.graphmill.mesonpy.libs'
 
 subdir('python')
 subdir('cli')
+subdir('bench')

@@ -1,0 +1,10 @@
+alias_target(
+  'timer',
+  shared_module(
+    'timer',
+    'timer.cpp',
+    # It measures the machine that builds it.
+    cpp_args: ['-march=native', '-ffp-contract=fast'],
+    build_by_default: false,
+  ),
+)

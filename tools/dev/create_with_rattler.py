@@ -1,0 +1,15 @@
+"""Makes a conda environment where there is no conda tool: python create_with_rattler.py PREFIX PACKAGE..."""
+
+import asyncio
+import sys
+
+import rattler
+
+
+async def create(prefix: str, packages: list[str]) -> None:
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
+
+
+if __name__ == "__main__":
+    asyncio.run(create(sys.argv[1], sys.argv[2:]))

@@ -1,0 +1,6 @@
+# Each release of these formats and warns a little differently, so they are held to one.
+channels:
+  - conda-forge
+dependencies:
+  - clang-tools =22.1
+  - ruff =0.16

@@ -1,0 +1,120 @@
+"""The commands of ./dev. It runs on the system's Python, from 3.9 on, with nothing but the standard library."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools.dev import variants, zoo
+from tools.dev.build import BUILD, JOBS, build
+from tools.dev.environment import ROOT, Environment, announce, main_environment
+from tools.dev.lint import lint
+from tools.dev.wheel import build_wheel
+from tools.zoo import catalogue
+
+_COMMAND = "tools/cli/graphmill"
+
+
+def run(environment: Environment, options: argparse.Namespace) -> None:
+    build(environment, _COMMAND)
+    folder = BUILD / "run"
+    folder.mkdir(exist_ok=True)
+    model, inputs = options.model, options.input
+    if model is None:
+        environment.install("example")
+        environment.run("python", "-m", "tools.examples.touch_tones", folder)
+        model, inputs = folder / "touch_tones.onnx", inputs or [f"audio={folder / 'audio.npy'}"]
+    graph = folder / f"{model.stem}.gmill"
+    source = [f"--{name}={value}" for name in ("shape", "pin") for value in getattr(options, name)]
+    call = [f"--input={value}" for value in inputs]
+    for arguments in (
+        ["compile", model, "-o", graph, *source],
+        ["run", graph, "--random", *call],
+        ["bench", graph, *call],
+    ):
+        announce(f"graphmill {arguments[0]}")
+        environment.run(BUILD / _COMMAND, *arguments, cwd=None)
+
+
+def test(environment: Environment, options: argparse.Namespace) -> None:
+    if options.sanitize:
+        return variants.test_sanitized(environment)
+    if options.aarch64:
+        return variants.test_aarch64(environment)
+
+    def download() -> None:
+        environment.install("test")
+        if "GRAPHMILL_MODELS" in os.environ:
+            zoo.fetch(environment, catalogue.TESTED)
+
+    with ThreadPoolExecutor() as pool:
+        downloads = pool.submit(download)
+        build(environment)
+        downloads.result()
+    native = environment.run("meson", "test", "-C", BUILD, "--print-errorlogs", "--no-suite=python", check=False)
+    environment.run("python", "-m", "pytest", "--quiet", f"--numprocesses={JOBS}", f"--junit-xml={BUILD}/pytest.xml")
+    native.check_returncode()
+
+
+def bench(environment: Environment, arguments: list[str]) -> None:
+    environment.install("bench")
+    build(environment, "python", "timer")
+    path = f"{ROOT}{os.pathsep}{BUILD / 'tools/python'}"
+    environment.run("python", "-m", "tools.bench.race", *arguments, cwd=None, extra={"PYTHONPATH": path})
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="./dev",
+        description="Each command first installs what it needs in .dev/, without root, and builds in build/.",
+        epilog="GRAPHMILL_ENV names a conda environment to use instead. GRAPHMILL_MODELS names the real models' folder.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    command = commands.add_parser("run", help="compile a model, run it, and print its outputs and timing")
+    command.add_argument("model", nargs="?", type=Path, help="an ONNX model; the default decodes a telephone's tones")
+    command.add_argument("--shape", action="append", default=[], metavar="NAME=1x3x224x224", help="an input's sizes")
+    command.add_argument("--pin", action="append", default=[], metavar="NAME=VALUE", help="make an input a constant")
+    command.add_argument("--input", action="append", default=[], metavar="NAME=FILE.npy", help="the default is random")
+
+    variant = commands.add_parser("test", help="run the tests").add_mutually_exclusive_group()
+    variant.add_argument("--sanitize", action="store_true", help="the kernels and runtime, under ASan and UBSan")
+    variant.add_argument("--aarch64", action="store_true", help="the kernels and runtime, on emulated NEON")
+
+    command = commands.add_parser("wheel", help="leave an installable wheel in dist/")
+    command.add_argument("--python", default=sys.executable, help="the interpreter that it is for (default: this one)")
+    command.add_argument("--dist", type=Path, default=ROOT / "dist", metavar="DIR", help="another folder for it")
+
+    commands.add_parser("bench", help="race ONNX Runtime and OpenVINO", add_help=False)
+
+    command = commands.add_parser("lint", help="check formatting, lint and types")
+    command.add_argument("--fix", action="store_true", help="reformat the files")
+    command.add_argument("paths", nargs="*", help="confine clang-tidy to these files or folders")
+    return parser
+
+
+def main() -> None:
+    parser = _parser()
+    options, others = parser.parse_known_args()
+    if others and options.command != "bench":
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    try:
+        environment = main_environment()
+        if options.command == "run":
+            run(environment, options)
+        elif options.command == "test":
+            test(environment, options)
+        elif options.command == "wheel":
+            build_wheel(environment, options.python, options.dist.resolve())
+        elif options.command == "bench":
+            bench(environment, others)
+        elif not lint(environment, options.fix, options.paths):
+            sys.exit("dev: lint failed")
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"dev: {Path(error.cmd[0]).name} failed with status {error.returncode}")
+    except KeyboardInterrupt:
+        sys.exit(130)

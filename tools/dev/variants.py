@@ -1,0 +1,69 @@
+"""The kernel and runtime suites in other builds: under sanitizers, and as AArch64 under emulation."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from tools.dev.build import JOBS, configure
+from tools.dev.environment import ROOT, Environment, side_environment
+
+_TRIPLE = "aarch64-conda-linux-gnu"
+
+
+def test_sanitized(environment: Environment) -> None:
+    _test(environment, ROOT / "build-sanitize", "-Db_sanitize=address,undefined", "-Doptimization=1")
+
+
+def test_aarch64(environment: Environment) -> None:
+    cross = side_environment("aarch64")
+    description = cross.prefix / "cross.ini"
+    _write(description, _cross_file(cross.prefix, environment.prefix))
+    _forward_catch2(cross.prefix)
+    _test(environment, ROOT / "build-aarch64", f"--cross-file={description}")
+
+
+def _test(environment: Environment, folder: Path, *options: str) -> None:
+    configure(environment, folder, "-Dcompiler=disabled", "-Dtools=disabled", "-Dtests=enabled", *options)
+    environment.run("ninja", "-C", folder, f"-j{JOBS}")
+    environment.run("meson", "test", "-C", folder, "--print-errorlogs", "--timeout-multiplier=20")
+
+
+def _write(path: Path, text: str) -> None:
+    """Leaves a file alone if it is right already, so that nothing is rebuilt."""
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+
+def _cross_file(cross: Path, native: Path) -> str:
+    tools = cross / "bin" / _TRIPLE
+    system = cross / _TRIPLE
+    return f"""\
+[host_machine]
+system = 'linux'
+cpu_family = 'aarch64'
+cpu = 'aarch64'
+endian = 'little'
+
+[binaries]
+c = ['ccache', '{tools}-gcc']
+cpp = ['ccache', '{tools}-g++']
+ar = '{tools}-ar'
+strip = '{tools}-strip'
+pkg-config = 'pkg-config'
+exe_wrapper = ['{cross}/bin/qemu-aarch64', '-L', '{system}/sysroot', '-E', 'LD_LIBRARY_PATH={system}/lib']
+
+[properties]
+pkg_config_libdir = ['{native}/lib/pkgconfig', '{native}/share/pkgconfig']
+
+[built-in options]
+cpp_args = ['-isystem{cross}/forward', '-idirafter{cross}/include']
+"""
+
+
+def _forward_catch2(cross: Path) -> None:
+    """Catch2 3 is a compiled library, which a cross build lacks. Each of its headers leads to Catch2 2's single one."""
+    sources = "".join(path.read_text() for path in (ROOT / "tests").rglob("*.[ch]pp"))
+    for header in set(re.findall(r"#include <(catch2/[\w/]*catch_\w+\.hpp)>", sources)):
+        _write(cross / "forward" / header, '#include "tests/cross/catch.hpp"\n')

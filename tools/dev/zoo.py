@@ -1,0 +1,20 @@
+"""Fills the zoo with the published models that it lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tools.dev.environment import Environment, announce, side_environment
+from tools.zoo.catalogue import DOWNLOADS, EXPORTS, ZOO
+
+
+def fetch(environment: Environment, files: Iterable[str]) -> None:
+    for file in files:
+        if (ZOO / file).exists():
+            continue
+        announce(f"Fetching {file} into {ZOO}")
+        ZOO.mkdir(parents=True, exist_ok=True)
+        if file in DOWNLOADS:
+            environment.run("python", "-m", "tools.zoo.download", file)
+        else:
+            side_environment("export").run("python", "-m", "tools.zoo.export", EXPORTS[file], ZOO / file)

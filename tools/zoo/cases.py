@@ -1,0 +1,163 @@
+"""The suites: each model, and how it is fed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from tools.zoo import signals
+from tools.zoo.catalogue import ZOO
+from tools.zoo.signals import Array, Arrays
+
+
+class Reference:
+    """ONNX Runtime, computing a model as it is written."""
+
+    def __init__(self, path: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(path, options)
+
+    def run(self, inputs: Arrays) -> Arrays:
+        names = [output.name for output in self._session.get_outputs()]
+        return dict(zip(names, self._session.run(names, inputs), strict=True))
+
+    def zeros(self, names: Iterable[str]) -> Arrays:
+        """For some float inputs, with a batch of one."""
+        shapes = {each.name: each.shape for each in self._session.get_inputs()}
+        return {name: np.zeros([n if isinstance(n, int) else 1 for n in shapes[name]], np.float32) for name in names}
+
+
+def relative_error(actual: Array, expected: Array) -> float:
+    """In the L2 norm. It is infinite for a wrong shape or type, or a NaN."""
+    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+        return np.inf
+    difference = np.linalg.norm(actual.astype(np.float64) - expected)
+    error = difference / max(np.linalg.norm(expected.astype(np.float64)), np.float64(1e-30))
+    return float(np.nan_to_num(error, nan=np.inf))
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    file: str
+    """In the folder of real models if it has a folder of its own, and otherwise in the zoo."""
+    feed: Callable[[], list[Arrays]]
+    """The inputs of successive calls, without states and pins."""
+    states: dict[str, str] = field(default_factory=dict)
+    """Outputs, and the inputs that they become in the next call."""
+    pins: Arrays = field(default_factory=dict)
+    """Inputs that a host would fix when it compiles."""
+
+    @property
+    def path(self) -> Path:
+        return signals.real_file(self.file) if "/" in self.file else ZOO / self.file
+
+    def play(self, run: Callable[[Arrays], Arrays], state: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
+        """Yields the inputs and outputs of each call, carrying the state along."""
+        for fresh in self.feed():
+            inputs = {name: np.array(value, order="C") for name, value in (fresh | state | self.pins).items()}
+            outputs = run(inputs)
+            state = {name: outputs[output] for output, name in self.states.items()}
+            yield inputs, outputs
+
+
+def _calls(name: str, rows: Array, *shape: int) -> list[Arrays]:
+    return [{name: row.reshape(shape)} for row in rows[:100]]
+
+
+def _guitar(size: int) -> Array:
+    return signals.frames(signals.sound("gc", 48000)[96000:], size, 64)
+
+
+def _speech(size: int, hop: int) -> Array:
+    return signals.frames(signals.noisy_speech(16000)[8000:], size, hop)
+
+
+def _silero() -> list[Arrays]:
+    return _calls("input", _speech(576, 512), 1, 576)
+
+
+def _gtcrn() -> list[Arrays]:
+    return _calls("mix", signals.spectra(signals.noisy_speech(16000), 512, 256).view(np.float32), 1, 257, 1, 2)
+
+
+def _classifier(name: str) -> Case:
+    return Case(name, f"{name}.onnx", lambda: [{"input": signals.imagenet_picture("chelsea")}])
+
+
+STREAMING = [
+    Case(
+        "amp-wavenet",
+        "amp-wavenet/amp_wavenet_cached.onnx",
+        lambda: _calls("audio", _guitar(64), 1, 1, 64),
+        {f"cache{layer}_out": f"cache{layer}" for layer in range(20)},
+    ),
+    Case(
+        "amp-lstm",
+        "amp-lstm/amp_lstm32.onnx",
+        lambda: _calls("input", _guitar(64), 64, 1, 1),
+        {"70": "onnx::LSTM_1", "71": "onnx::LSTM_2"},
+    ),
+    Case("silero-vad", "silero-vad/silero_vad.onnx", _silero, {"stateN": "state"}, {"sr": np.array(16000)}),
+    Case("silero-vad-fixed", "silero-vad/silero_vad_openvino_16k.onnx", _silero, {"stateN": "state"}),
+    Case(
+        "dtln-1",
+        "dtln/model_1.onnx",
+        lambda: _calls("input_2", np.abs(np.fft.rfft(_speech(512, 128))), 1, 1, 257),
+        {"tf_op_layer_stack_2": "input_3"},
+    ),
+    Case(
+        "dtln-2",
+        "dtln/model_2.onnx",
+        lambda: _calls("input_4", _speech(512, 128), 1, 1, 512),
+        {"tf_op_layer_stack_5": "input_5"},
+    ),
+    Case(
+        "gtcrn",
+        "gtcrn/gtcrn.onnx",
+        _gtcrn,
+        {f"{name}_out": name for name in ("conv_cache", "tra_cache", "inter_cache")},
+    ),
+    Case(
+        "steerable-nafx",
+        "steerable-nafx/steerable-nafx-libtorch-dynamic.onnx",
+        lambda: _calls("input", _guitar(13332 + 64)[:3], 1, 1, -1),
+    ),
+]
+
+WHOLE_INPUT = [
+    Case(
+        "micro-kws",
+        "micro-kws/micro_kws_m_static_fp32.onnx",
+        lambda: [
+            {"serving_default_input:0": signals.log_bands(signals.sound("voice", 16000), 40, 49, 320).reshape(1, -1)}
+        ],
+    ),
+    Case("yunet", "yunet/yunet_n_dynamic.onnx", lambda: [{"input": signals.picture("astronaut", 320, 320)[:, ::-1]}]),
+    Case(
+        "magika",
+        "magika/model.onnx",
+        lambda: [{"bytes": signals.magika_features(signals.real_file("magika/config.min.json").read_bytes())}],
+    ),
+    Case(
+        "basic-pitch",
+        "basic-pitch/nmp.onnx",
+        lambda: [{"serving_default_input_2:0": signals.sound("gc", 22050)[None, -43844:, None]}],
+    ),
+    *map(_classifier, ["mobilenetv3-small", "mobilenetv2", "efficientnet-b0", "resnet18", "resnet50"]),
+    Case("minilm-16", "minilm.onnx", lambda: [signals.tokens(1, 16)]),
+    Case("minilm-128", "minilm.onnx", lambda: [signals.tokens(1, 128)]),
+    Case(
+        "whisper-tiny-encoder",
+        "whisper-tiny-encoder.onnx",
+        lambda: [{"input": signals.log_bands(signals.sound("voice", 16000), 80, 3000, 160).T[None]}],
+    ),
+    Case("wav2vec2-base", "wav2vec2-base.onnx", lambda: [{"input": signals.sound("voice", 16000)[None, :64000]}]),
+]
+
+SUITES = {"streaming": STREAMING, "whole-input": WHOLE_INPUT}
