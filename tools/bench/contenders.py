@@ -78,7 +78,7 @@ def graphmill(job: Job) -> Contender:
 
     outputs = job.new_outputs()
     count = len(outputs) + len(job.inputs)
-    names = (c_char_p * count)()
+    names: Any = (c_char_p * count)()
     check(library.gmill_graph_get_argument_names(graph, None, c_size_t(count), names))
     arrays = [*outputs.values(), *(_aligned(job.inputs[name.decode()]) for name in names[len(outputs) :])]
     arguments = _pointers(word for array in arrays for word in (array.ctypes.data, array.nbytes))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
+import graphmill
 import onnx
 
-import graphmill
 from tools.bench import contenders, timer
 from tools.bench.contenders import Contender, Job, RefusedError
 from tools.zoo.cases import Case, Reference, relative_error
@@ -60,7 +60,7 @@ def _with_fixed_inputs(case: Case, inputs: Arrays, path: Path) -> Path:
         if value.name in case.pins:
             model.graph.input.remove(value)
             model.graph.initializer.append(onnx.numpy_helper.from_array(case.pins[value.name], value.name))
-        elif value.name in inputs:
+        elif value.name in inputs and case.peers_take_fixed_shapes:
             for dim, size in zip(value.type.tensor_type.shape.dim, inputs[value.name].shape, strict=True):
                 dim.dim_value = size
     onnx.save(model, path)

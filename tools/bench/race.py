@@ -12,6 +12,7 @@ from statistics import geometric_mean
 from typing import Any
 
 import graphmill
+
 from tools.bench import measure, timer
 from tools.bench.contenders import PEERS, RefusedError
 from tools.bench.measure import OURS, TOLERANCE, Result, Timing
@@ -43,9 +44,8 @@ def _print_result(result: Result) -> None:
     print(row + ("" if error <= TOLERANCE else "  WRONG"), flush=True)
     for number, step in enumerate(result.steps):
         rate = step.flops / max(step.seconds, 1e-9) / 1e9
-        print(
-            f"{number:>6} {step.seconds * 1e6:>10.2f} µs {rate:>6.1f} GFLOP/s  {step.operation}  {step.kernel}  {step.result}"
-        )
+        figures = f"{number:>6} {step.seconds * 1e6:>10.2f} µs {rate:>6.1f} GFLOP/s"
+        print(figures, step.operation, step.kernel, step.result, sep="  ")
 
 
 def _mean_ratio(timings: list[Timing | None]) -> float | None:

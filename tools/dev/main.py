@@ -71,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="./dev",
         description="Each command first installs what it needs in .dev/, without root, and builds in build/.",
-        epilog="GRAPHMILL_ENV names a conda environment to use instead. GRAPHMILL_MODELS names the real models' folder.",
+        epilog="GRAPHMILL_ENV names a conda environment to use instead. GRAPHMILL_MODELS, a folder of real models.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 

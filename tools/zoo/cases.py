@@ -52,6 +52,7 @@ class Case:
     """Outputs, and the inputs that they become in the next call."""
     pins: Arrays = field(default_factory=dict)
     """Inputs that a host would fix when it compiles."""
+    peers_take_fixed_shapes: bool = True
 
     @property
     def path(self) -> Path:
@@ -103,7 +104,14 @@ STREAMING = [
         lambda: _calls("input", _guitar(64), 64, 1, 1),
         {"70": "onnx::LSTM_1", "71": "onnx::LSTM_2"},
     ),
-    Case("silero-vad", "silero-vad/silero_vad.onnx", _silero, {"stateN": "state"}, {"sr": np.array(16000)}),
+    Case(
+        "silero-vad",
+        "silero-vad/silero_vad.onnx",
+        _silero,
+        {"stateN": "state"},
+        {"sr": np.array(16000)},
+        peers_take_fixed_shapes=False,  # ONNX Runtime crashes on this file when they are fixed.
+    ),
     Case("silero-vad-fixed", "silero-vad/silero_vad_openvino_16k.onnx", _silero, {"stateN": "state"}),
     Case(
         "dtln-1",

@@ -30,7 +30,7 @@ def real_file(name: str) -> Path:
 def sound(name: str, rate: int) -> Array:
     samples, own_rate = soundfile.read(real_file(f"inputs/{name}.wav"), frames=1 << 18)
     count = len(samples) * rate // own_rate
-    return (np.fft.irfft(np.fft.rfft(samples), count) * count / len(samples)).astype(np.float32)
+    return np.asarray(np.fft.irfft(np.fft.rfft(samples), count) * count / len(samples), np.float32)
 
 
 def noisy_speech(rate: int) -> Array:
