@@ -12,8 +12,9 @@ import onnx
 import pytest
 
 from tools.zoo import signals
-from tools.zoo.cases import STREAMING, WHOLE_INPUT, Case, Reference, relative_error
+from tools.zoo.cases import STREAMING, WHOLE_INPUT, Case
 from tools.zoo.catalogue import TESTED
+from tools.zoo.reference import Reference, relative_error
 
 TOLERANCE = 1e-4
 CASES = [case for case in STREAMING + WHOLE_INPUT if "/" in case.file or case.file in TESTED]

@@ -12,7 +12,8 @@ import onnx
 
 from tools.bench import contenders, timer
 from tools.bench.contenders import Contender, Job, RefusedError
-from tools.zoo.cases import Case, Reference, relative_error
+from tools.zoo.cases import Case
+from tools.zoo.reference import Reference, relative_error
 from tools.zoo.signals import Arrays
 
 OURS = "graphmill"

@@ -38,7 +38,6 @@ def _write(path: Path, text: str) -> None:
 
 def _cross_file(cross: Path, native: Path) -> str:
     tools = cross / "bin" / _TRIPLE
-    system = cross / _TRIPLE
     return f"""\
 [host_machine]
 system = 'linux'
@@ -52,13 +51,14 @@ cpp = ['ccache', '{tools}-g++']
 ar = '{tools}-ar'
 strip = '{tools}-strip'
 pkg-config = 'pkg-config'
-exe_wrapper = ['{cross}/bin/qemu-aarch64', '-L', '{system}/sysroot', '-E', 'LD_LIBRARY_PATH={system}/lib']
+exe_wrapper = ['{cross}/bin/qemu-execve-aarch64', '-L', '{cross / _TRIPLE}/sysroot']
 
 [properties]
 pkg_config_libdir = ['{native}/lib/pkgconfig', '{native}/share/pkgconfig']
 
 [built-in options]
 cpp_args = ['-isystem{cross}/forward', '-idirafter{cross}/include']
+cpp_link_args = ['-static-libstdc++', '-static-libgcc']
 """
 
 

@@ -1,44 +1,14 @@
 """The suites: each model, and how it is fed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from tools.zoo import signals
 from tools.zoo.catalogue import ZOO
 from tools.zoo.signals import Array, Arrays
-
-
-class Reference:
-    """ONNX Runtime, computing a model as it is written."""
-
-    def __init__(self, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(path, options)
-
-    def run(self, inputs: Arrays) -> Arrays:
-        names = [output.name for output in self._session.get_outputs()]
-        return dict(zip(names, self._session.run(names, inputs), strict=True))
-
-    def zeros(self, names: Iterable[str]) -> Arrays:
-        """For some float inputs, with a batch of one."""
-        shapes = {each.name: each.shape for each in self._session.get_inputs()}
-        return {name: np.zeros([n if isinstance(n, int) else 1 for n in shapes[name]], np.float32) for name in names}
-
-
-def relative_error(actual: Array, expected: Array) -> float:
-    """In the L2 norm. It is infinite for a wrong shape or type, or a NaN."""
-    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
-        return np.inf
-    difference = np.linalg.norm(actual.astype(np.float64) - expected)
-    error = difference / max(np.linalg.norm(expected.astype(np.float64)), np.float64(1e-30))
-    return float(np.nan_to_num(error, nan=np.inf))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,10 @@
 """Real sound, pictures and text, in the forms that models take."""
 
+import json
 import os
+import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +12,6 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 from PIL import Image
-from tokenizers import Tokenizer
 
 from tools.zoo.catalogue import ZOO
 
@@ -66,15 +69,23 @@ def imagenet_picture(name: str) -> Array:
     return np.asarray((picture(name, 224, 224) / 255 - mean) / deviation)
 
 
+def _word_pieces(text: str, vocabulary: dict[str, int]) -> Iterator[int]:
+    for word in re.findall(r"\w+|\S", text.lower()):
+        while word != "##":
+            piece = next(word[:end] for end in range(len(word), 0, -1) if word[:end] in vocabulary)
+            yield vocabulary[piece]
+            word = "##" + word[len(piece) :]
+
+
 def tokens(batch: int, length: int) -> Arrays:
     """The first text fills the length, and later ones are shorter, so that they are padded."""
-    tokenizer = Tokenizer.from_file(str(ZOO / "minilm-tokenizer.json"))
-    tokenizer.enable_truncation(length)
-    tokenizer.enable_padding(length=length)
-    texts = [" ".join(_SENTENCES * length)] + [_SENTENCES[row % len(_SENTENCES)] for row in range(1, batch)]
-    rows = tokenizer.encode_batch(texts)
-    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    return {name: np.array([getattr(row, field) for row in rows], np.int64) for name, field in fields.items()}
+    vocabulary = json.loads((ZOO / "minilm-tokenizer.json").read_bytes())["model"]["vocab"]
+    ids = np.zeros((batch, length), np.int64)
+    for row in range(batch):
+        text = _SENTENCES[row % len(_SENTENCES)] if row else " ".join(_SENTENCES * length)
+        pieces = [vocabulary["[CLS]"], *islice(_word_pieces(text, vocabulary), length - 2), vocabulary["[SEP]"]]
+        ids[row, : len(pieces)] = pieces
+    return {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": np.zeros_like(ids)}
 
 
 def magika_features(content: bytes) -> Array:
