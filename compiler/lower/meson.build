@@ -1,0 +1,17 @@
+lower_sources = files(
+  'activations.cpp',
+  'attention.cpp',
+  'basics.cpp',
+  'convolution.cpp',
+  'einsum.cpp',
+  'indexing.cpp',
+  'norms.cpp',
+  'pooling.cpp',
+  'products.cpp',
+  'quantization.cpp',
+  'recurrent.cpp',
+  'reductions.cpp',
+  'resize.cpp',
+  'shaping.cpp',
+  'signal.cpp',
+)

@@ -1,0 +1,23 @@
+// Reductions of every element type. Each result keeps the reduced axes, with size 1. Axes are in increasing order.
+#pragma once
+
+#include "compiler/lower/basics.hpp"
+
+namespace gmill::lower {
+
+Tensor reduce(Reduction reduction, Tensor x, const Axes& axes);
+inline Tensor sum(Tensor x, const Axes& axes) { return reduce(Reduction::Sum, x, axes); }
+inline Tensor mean(Tensor x, const Axes& axes) { return reduce(Reduction::Mean, x, axes); }
+
+Tensor sum_of_squares(Tensor x, const Axes& axes);
+Tensor lp_norm(Tensor x, const Axes& axes, double p);
+Tensor log_sum(Tensor x, const Axes& axes);
+Tensor log_sum_exp(Tensor x, const Axes& axes);
+// Of a population, and in x's own type.
+Tensor variance(Tensor x, const Axes& axes);
+
+// x in a type that Reduce and Scatter can combine, and back. `ordered` says that values will be compared, not added.
+Tensor to_accumulator(Tensor x, bool ordered);
+Tensor from_accumulator(Tensor x, DType dtype, bool ordered);
+
+}  // namespace gmill::lower

@@ -1,0 +1,15 @@
+// The tables of audio front ends, in float64.
+#pragma once
+
+#include "compiler/lower/basics.hpp"
+
+namespace gmill::lower {
+
+// a[0] - a[1] cos(t) + a[2] cos(2 t)..., over one turn. A periodic window stops one step short of the turn's end.
+Tensor cosine_window(Builder& builder, const Dim& size, bool periodic, const std::vector<double>& a);
+
+// Triangular filters [dft_length / 2 + 1, bands], evenly spaced in mels, whose corners lie on whole bins.
+// The rate and the edges are scalars, in hertz.
+Tensor mel_filters(const Dim& bands, const Dim& dft_length, Tensor sample_rate, Tensor low_edge, Tensor high_edge);
+
+}  // namespace gmill::lower
