@@ -2,7 +2,27 @@
 
 #include <cmath>
 
+#include "compiler/builder/producers.hpp"
+#include "runtime/ops/movement.hpp"
+
 namespace gmill::lower {
+namespace {
+
+// The vectors that were joined to make x, or else x itself.
+Tensors pieces_of(Tensor x) {
+  if (x.rank() != 1) return {x};
+  if (opcode_of(x) == Opcode::Cast) {
+    Tensors pieces = pieces_of(operands_of(x)[0]);
+    for (Tensor& piece : pieces) piece = cast(piece, x.dtype());
+    return pieces;
+  }
+  if (!producer<Concat>(x)) return {x};
+  Tensors pieces;
+  for (const Tensor part : inputs_of(x)) pieces = joined(pieces, pieces_of(part));
+  return pieces;
+}
+
+}  // namespace
 
 Tensor widen(Tensor x) { return x.dtype() == DType::F16 || x.dtype() == DType::BF16 ? cast(x, DType::F32) : x; }
 
@@ -27,6 +47,22 @@ Tensor full(Builder& builder, DType dtype, const Shape& shape, double value) {
 Tensor size_as(Builder& builder, const Dim& size, DType dtype) { return cast(builder.from_dims({size}, {}), dtype); }
 
 Dim to_size(Tensor x) { return x.builder().to_dims(reshape(cast(x, DType::I64), {1}), any_size)[0]; }
+
+Shape to_sizes(Tensor x, Range range) {
+  Shape sizes;
+  if (element_count(x.shape()) == 0) return sizes;
+  for (const Tensor piece : pieces_of(cast(x, DType::I64))) sizes = joined(sizes, x.builder().to_dims(piece, range));
+  return sizes;
+}
+
+Tensors elements_of(Tensor x, int64_t count) {
+  x.builder().constraints().equal(x.shape(), {count}, "the shape of a list");
+  Tensors elements;
+  for (const Tensor piece : is_static(x.shape()) ? pieces_of(x) : Tensors{slice(x, 0, 0, count)}) {
+    for (int64_t i = 0; i < piece.size(0).value(); ++i) elements.push_back(index(piece, 0, i));
+  }
+  return elements;
+}
 
 Tensor along(Tensor vector, int axis, int rank) {
   Shape shape(rank, 1);

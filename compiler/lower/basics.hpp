@@ -49,6 +49,10 @@ Tensor full(Builder& builder, DType dtype, const Shape& shape, double value);
 Tensor size_as(Builder& builder, const Dim& size, DType dtype = DType::I64);
 // The size that a tensor of one element holds.
 Dim to_size(Tensor x);
+// The sizes that a vector holds. Those that are known stay so, even beside those that come from data.
+Shape to_sizes(Tensor x, Range range = any_size);
+// The scalars of a vector that must have `count`. Those that are constants stay so.
+Tensors elements_of(Tensor x, int64_t count);
 // A vector, laid along `axis` of a tensor that has `rank` axes, so that it broadcasts over the others.
 Tensor along(Tensor vector, int axis, int rank);
 // int64 0, 1, 2... along `axis`.

@@ -14,8 +14,9 @@ Tensor spread(Tensor parameter, Tensor x, const Quantization& quantization) {
   if (element_count(parameter.shape()) == 1) return reshape(parameter, {});
   expect_rank_from(x, axis + 1, "an input with several scales");
   expect_rank(parameter, quantization.block > 0 ? x.rank() : 1, "the scale and zero point");
-  const Tensor result = quantization.block > 0 ? slice(repeat(parameter, axis, quantization.block), axis, 0, x.size(axis))
-                                               : along(parameter, axis, x.rank());
+  const Tensor result = quantization.block > 0
+                            ? slice(repeat(parameter, axis, quantization.block), axis, 0, x.size(axis))
+                            : along(parameter, axis, x.rank());
   x.builder().constraints().broadcasts_to(result.shape(), x.shape(), "the scale and zero point");
   return result;
 }

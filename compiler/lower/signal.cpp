@@ -28,7 +28,8 @@ Tensor mel_filters(const Dim& bands, const Dim& dft_length, Tensor sample_rate, 
   const Tensor step = (to_mels(high_edge) - to_mels(low_edge)) / size_as(builder, bands + 2, DType::F64);
   const Tensor hertz = to_hertz(real(iota(builder, bands + 2)) * step + to_mels(low_edge));
   const Tensor corners = floor(hertz * size_as(builder, dft_length + 1, DType::F64) / real(reshape(sample_rate, {})));
-  const Tensor low = slice(corners, 0, 0, bands), peak = slice(corners, 0, 1, bands), high = slice(corners, 0, 2, bands);
+  const Tensor low = slice(corners, 0, 0, bands), peak = slice(corners, 0, 1, bands),
+               high = slice(corners, 0, 2, bands);
 
   const Tensor bin = real(positions(builder, floor_div(dft_length, 2) + 1, 0, 2));
   const Tensor rising = (bin - low) / maximum(peak - low, 1), falling = (high - bin) / maximum(high - peak, 1);

@@ -1,0 +1,48 @@
+// The operators that can be imported. To add one, write its function in ops/ and name it in that file's table.
+#pragma once
+
+#include <span>
+
+#include "compiler/onnx/call.hpp"
+
+namespace gmill::onnx {
+
+using namespace lower;  // NOLINT(google-build-using-namespace): the vocabulary in which operators are written
+
+class Operator {
+ public:
+  // A name outside the standard domain starts with its own, as in "com.microsoft.Gelu".
+  constexpr Operator(std::string_view name, Tensor (*import)(const Call&)) : name_(name), one_(import) {}
+  constexpr Operator(std::string_view name, Values (*import)(const Call&)) : name_(name), several_(import) {}
+
+  std::string_view name() const { return name_; }
+  Values operator()(const Call& call) const { return one_ ? Values{one_(call)} : several_(call); }
+
+ private:
+  std::string_view name_;
+  Tensor (*one_)(const Call&) = nullptr;
+  Values (*several_)(const Call&) = nullptr;
+};
+
+using Operators = std::span<const Operator>;
+
+Operators attention_operators();
+Operators control_operators();
+Operators elementwise_operators();
+Operators generator_operators();
+Operators indexing_operators();
+Operators norm_operators();
+Operators product_operators();
+Operators quantized_operators();
+Operators recurrent_operators();
+Operators reduction_operators();
+Operators sampling_operators();
+Operators sequence_operators();
+Operators shape_operators();
+Operators window_operators();
+
+std::string full_type(const Node& node);
+// Null if it is not supported.
+const Operator* find_operator(const Node& node);
+
+}  // namespace gmill::onnx

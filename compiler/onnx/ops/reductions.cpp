@@ -1,0 +1,85 @@
+// Reductions and losses.
+#include "compiler/lower/reductions.hpp"
+
+#include <algorithm>
+
+#include "compiler/lower/indexing.hpp"
+#include "compiler/lower/norms.hpp"
+#include "compiler/onnx/operators.hpp"
+
+namespace gmill::onnx {
+namespace {
+
+using Reducer = Tensor (*)(Tensor, const Axes&);
+
+template <Reduction reduction>
+Tensor plain(Tensor x, const Axes& axes) {
+  return reduce(reduction, x, axes);
+}
+
+template <int p>
+Tensor norm(Tensor x, const Axes& axes) {
+  return lp_norm(x, axes, p);
+}
+
+template <Reducer reducer>
+Tensor over_axes(const Call& n) {
+  Axes axes = resolve_axes(n.constant_operand("axes", 1).value_or(Integers{}), n[0].rank());
+  if (axes.empty() && !n.flag("noop_with_empty_axes")) axes = axis_range(0, n[0].rank());
+  std::ranges::sort(axes);
+  axes.erase(std::ranges::unique(axes).begin(), axes.end());
+  const Tensor result = reducer(n[0], axes);
+  return n.flag("keepdims", true) ? result : squeeze(result, axes);
+}
+
+Axes spatial_axes(const Call& n) { return axis_range(2, n[0].rank()); }
+
+Tensor total(Tensor x) { return reshape(sum(x, axis_range(0, x.rank())), {}); }
+
+Tensor likelihood_loss(const Call& n, Tensor log_probabilities) {
+  const Tensor labels = cast(n[1], DType::I64);
+  const Tensor ignored = n.has("ignore_index") ? equal(labels, reshape(n.operand("ignore_index", 3), {}))
+                                               : full(n.builder(), DType::Bool, labels.shape(), 0);
+  const Tensor classes = where(ignored, 0, labels);
+  const Tensor picked = squeeze(gather_elements(widen(log_probabilities), unsqueeze(classes, {1}), 1), {1});
+  const Tensor weights =
+      where(ignored, 0, n.optional(2) ? gather(widen(n[2]), classes, 0) : n.builder().scalar(picked.dtype(), 1));
+  const Tensor losses = where(ignored, 0, -picked * weights);
+  const auto reduction = n.choice<std::optional<Reduction>>(
+      "reduction", {{"mean", Reduction::Mean}, {"sum", Reduction::Sum}, {"none", std::nullopt}});
+  const Tensor loss = !reduction                    ? losses
+                      : reduction == Reduction::Sum ? total(losses)
+                                                    : total(losses) / total(weights);
+  return cast(loss, n[0].dtype());
+}
+
+Values cross_entropy_loss(const Call& n) {
+  expect_rank_from(n[0], 2, "the scores");
+  const Tensor log_probabilities = log_softmax(n[0], {1});
+  return {likelihood_loss(n, log_probabilities), log_probabilities};
+}
+
+constexpr Operator table[] = {
+    {"GlobalAveragePool", [](const Call& n) { return mean(n[0], spatial_axes(n)); }},
+    {"GlobalLpPool",
+     [](const Call& n) { return lp_norm(n[0], spatial_axes(n), static_cast<double>(n.positive("p", 2))); }},
+    {"GlobalMaxPool", [](const Call& n) { return reduce(Reduction::Max, n[0], spatial_axes(n)); }},
+    {"NegativeLogLikelihoodLoss", [](const Call& n) { return likelihood_loss(n, n[0]); }},
+    {"ReduceL1", over_axes<norm<1>>},
+    {"ReduceL2", over_axes<norm<2>>},
+    {"ReduceLogSum", over_axes<log_sum>},
+    {"ReduceLogSumExp", over_axes<log_sum_exp>},
+    {"ReduceMax", over_axes<plain<Reduction::Max>>},
+    {"ReduceMean", over_axes<mean>},
+    {"ReduceMin", over_axes<plain<Reduction::Min>>},
+    {"ReduceProd", over_axes<plain<Reduction::Product>>},
+    {"ReduceSum", over_axes<sum>},
+    {"ReduceSumSquare", over_axes<sum_of_squares>},
+    {"SoftmaxCrossEntropyLoss", cross_entropy_loss},
+};
+
+}  // namespace
+
+Operators reduction_operators() { return table; }
+
+}  // namespace gmill::onnx
