@@ -1,6 +1,6 @@
 #include "compiler/lower/indexing.hpp"
 
-#include <algorithm>
+#include <cmath>
 
 #include "compiler/lower/activations.hpp"
 #include "compiler/lower/reductions.hpp"
@@ -69,34 +69,6 @@ Tensors nd_coordinates(Tensor x, Tensor indices, int batch_axes) {
   return coordinates;
 }
 
-struct Box {
-  Shape starts, sizes;
-};
-
-// The box whose points the constant `indices` list in row-major order, if they do. PyTorch exports x[a:b] = y so.
-std::optional<Box> find_box(Tensor x, Tensor indices) {
-  const int rank = coordinate_count(x, indices, 0);
-  const std::shared_ptr<const Weight> constant = x.builder().evaluate(cast(indices, DType::I64));
-  if (!constant || constant->bytes.empty()) return std::nullopt;
-  const std::span<const int64_t> points = constant->elements<int64_t>();
-  const int64_t count = std::ssize(points) / rank;
-
-  Box box{.starts = Shape(rank), .sizes = Shape(rank)};
-  int64_t inner = 1;
-  for (int axis = rank - 1; axis >= 0; --axis) {
-    const int64_t first = points[axis], last = points[(count - 1) * rank + axis];
-    if (first < 0 || last < first || last - first >= count / inner) return std::nullopt;
-    const int64_t size = last - first + 1;
-    for (int64_t point = 0; point < count; ++point) {
-      if (points[point * rank + axis] != first + point / inner % size) return std::nullopt;
-    }
-    box.starts[axis] = first;
-    box.sizes[axis] = size;
-    inner *= size;
-  }
-  return inner == count ? std::optional(box) : std::nullopt;
-}
-
 // Stays symbolic for integers that are sizes, so that it is known as soon as the shapes are.
 Dim range_length(Tensor start, Tensor limit, Tensor step) {
   Builder& builder = start.builder();
@@ -143,10 +115,6 @@ Tensor gather_nd(Tensor x, Tensor indices, int batch_axes) {
 }
 
 Tensor scatter_nd(Tensor x, Tensor indices, Tensor updates, Combine combine) {
-  if (const std::optional<Box> box = combine == Combine::Replace ? find_box(x, indices) : std::nullopt) {
-    const Shape rest = sizes_of(x, static_cast<int>(box->sizes.size()), x.rank());
-    return assign(x, box->starts, reshape(updates, joined(box->sizes, rest)));
-  }
   return scatter_at(x, nd_coordinates(x, indices, 0), updates, combine);
 }
 
