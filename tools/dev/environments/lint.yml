@@ -3,4 +3,5 @@ channels:
   - conda-forge
 dependencies:
   - clang-tools =22.1
+  - clang-22
   - ruff =0.16
