@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from tools.dev.environment import ROOT, Environment, announce, is_current
@@ -24,10 +25,10 @@ def configure(environment: Environment, folder: Path = BUILD, *options: str) -> 
     if not is_current(stamp, contents):
         announce(f"Configuring {folder.name}")
         shutil.rmtree(folder / "meson-private", ignore_errors=True)
-        environment.run("meson", "setup", folder, *arguments)
+        environment.run("meson", "setup", folder, *arguments, stdout=sys.stderr)
         stamp.write_text(contents)
 
 
 def build(environment: Environment, *targets: str) -> None:
     configure(environment)
-    environment.run("ninja", "-C", BUILD, f"-j{JOBS}", *targets, stdout=2)
+    environment.run("ninja", "-C", BUILD, f"-j{JOBS}", *targets, stdout=sys.stderr)

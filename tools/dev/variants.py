@@ -57,7 +57,7 @@ exe_wrapper = ['{cross}/bin/qemu-execve-aarch64', '-L', '{cross / _TRIPLE}/sysro
 pkg_config_libdir = ['{native}/lib/pkgconfig', '{native}/share/pkgconfig']
 
 [built-in options]
-cpp_args = ['-isystem{cross}/forward', '-idirafter{cross}/include']
+cpp_args = ['-Wno-psabi', '-isystem{cross}/forward', '-idirafter{cross}/include']
 cpp_link_args = ['-static-libstdc++', '-static-libgcc']
 """
 

@@ -24,8 +24,8 @@ def build_wheel(environment: Environment, python: str, destination: Path) -> Non
         work = Path(name)
         pip = ["python", "-m", "pip", "--python", python, "wheel", "--quiet", "--no-deps", "--wheel-dir", work]
         environment.run(*pip, *(f"--config-settings={setting}" for setting in settings), ROOT)
-        environment.run("wheel", "tags", "--remove", "--platform-tag", _PLATFORM, *work.glob("*.whl"), stdout=2)
-        environment.run("wheel", "unpack", "--dest", work / "files", *work.glob("*.whl"), stdout=2)
+        environment.run("wheel", "tags", "--remove", "--platform-tag", _PLATFORM, *work.glob("*.whl"))
+        environment.run("wheel", "unpack", "--dest", work / "files", *work.glob("*.whl"))
         (files,) = (work / "files").iterdir()
         _bundle_libraries(environment, files)
         destination.mkdir(parents=True, exist_ok=True)
