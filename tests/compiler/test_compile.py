@@ -1,0 +1,40 @@
+"""What holds for a compile as a whole."""
+
+import numpy as np
+import pytest
+from motifs import MOTIFS
+from nets import Net
+from test_differential import random_model
+
+import graphmill
+
+
+@pytest.mark.parametrize("seed", range(len(MOTIFS)))
+def test_the_same_model_gives_the_same_bytes(seed, tmp_path, command):
+    net, outputs = random_model(seed, MOTIFS[seed])
+    model = net.save(tmp_path / "net.onnx", outputs, symbolic=0.3)
+    graphmill.compile(model, tmp_path / "here.gmill")
+    command("compile", model, "-o", "elsewhere.gmill")
+    assert (tmp_path / "here.gmill").read_bytes() == (tmp_path / "elsewhere.gmill").read_bytes()
+
+
+def test_a_graph_never_replaces_its_model(tmp_path):
+    net = Net()
+    model = net.save(tmp_path / "net.onnx", [net.input(3) * 2.0])
+    before = model.read_bytes()
+    with pytest.raises(graphmill.InvalidArgumentError, match="overwrite its own model"):
+        graphmill.compile(model, model)
+    assert model.read_bytes() == before
+
+
+def test_a_chain_of_thousands_of_nodes_compiles(tmp_path):
+    net = Net()
+    x = net.input(2, 4)
+    expected = net.feeds[x.name]
+    for _ in range(1250):
+        weights, bias = net.normal(4, 4, scale=0.2), net.normal(4)
+        x = net("Tanh", x @ weights + bias) * 0.5
+        expected = np.tanh(expected @ weights + bias) * 0.5
+    context = graphmill.compile(net.save(tmp_path / "net.onnx", [x])).context()
+    np.testing.assert_allclose(context.run(net.feeds)[x.name], expected, atol=1e-5)
+    assert len(context.steps()) == 1250
