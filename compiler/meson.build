@@ -20,6 +20,7 @@ pass_sources = files(
   'passes/narrow.cpp',
   'passes/optimize.cpp',
   'passes/products.cpp',
+  'passes/recurrences.cpp',
   'passes/rewriter.cpp',
   'passes/scatters.cpp',
   'passes/shapes.cpp',

@@ -27,7 +27,7 @@ constexpr Rule* epilogue_fusion[] = {fuse_epilogue, contract_multiply_adds};
 
 Function simplify(Function function) {
   function = rewrite_repeatedly(std::move(function), tidying);
-  function = rewrite(function, recognition);
+  function = merge_recurrences(rewrite(function, recognition));
   function = rewrite_repeatedly(narrow(std::move(function)), folding);
   function = rewrite(function, elementwise_fusion);
   function = rewrite(function, epilogue_fusion);

@@ -15,6 +15,9 @@ Function narrow(Function function);
 // Makes one wide product out of several that read the same input.
 Function merge_siblings(Function function);
 
+// Makes one recurrent layer out of several narrow ones.
+Function merge_recurrences(Function function);
+
 // Puts a Pack before each operand that must be in panels.
 Function pack_weights(const Function& function);
 
