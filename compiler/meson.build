@@ -23,6 +23,7 @@ pass_sources = files(
   'passes/recurrences.cpp',
   'passes/rewriter.cpp',
   'passes/scatters.cpp',
+  'passes/selections.cpp',
   'passes/shapes.cpp',
   'passes/siblings.cpp',
   'passes/tables.cpp',

@@ -16,6 +16,8 @@ constexpr Rule* tidying[] = {drop_identity,    expand_power,          split_mult
 constexpr Rule* recognition[] = {recognise_activation, recognise_norm, recognise_softmax, recognise_attention,
                                  gather_one_hot};
 
+constexpr Rule* selection[] = {unroll_short_sum, compute_only_taps, drop_unread_parts};
+
 constexpr Rule* folding[] = {
     drop_identity,     multiply_by_reciprocal, merge_factors, absorb_scale_and_bias, merge_biases,
     fold_output_scale, fold_input_scale,       fold_padding,  fold_unfolding,        trim_taps,
@@ -28,6 +30,7 @@ constexpr Rule* epilogue_fusion[] = {fuse_epilogue, contract_multiply_adds};
 Function simplify(Function function) {
   function = rewrite_repeatedly(std::move(function), tidying);
   function = merge_recurrences(rewrite(function, recognition));
+  function = rewrite_repeatedly(std::move(function), selection);
   function = rewrite_repeatedly(narrow(std::move(function)), folding);
   function = rewrite(function, elementwise_fusion);
   function = rewrite(function, epilogue_fusion);

@@ -25,6 +25,9 @@ Rule fold_output_scale, fold_input_scale, merge_biases, multiply_if_shallow;
 // windows.cpp
 Rule fold_padding, fold_unfolding, trim_taps, join_only_taps;
 
+// selections.cpp
+Rule unroll_short_sum, compute_only_taps;
+
 // scatters.cpp
 Rule scatter_as_concat;
 

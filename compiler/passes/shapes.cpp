@@ -69,9 +69,9 @@ bool has_constant_weights(Tensor x) { return is_bare_product(x) && x.builder().i
 
 int channel_axis(const Op& product, int rank) { return product.as<Conv>() ? 1 : rank - 1; }
 
-bool is_pointwise(const Window& window) {
-  return window.size == 1 && window.stride == 1 && window.before == 0 && window.after == 0;
-}
+bool is_sliding(const Window& window) { return window.stride == 1 && window.before == 0 && window.after == 0; }
+
+bool is_pointwise(const Window& window) { return window.size == 1 && is_sliding(window); }
 
 bool is_readable(Tensor constant) { return element_count(constant.shape()).value() <= 1 << 20; }
 

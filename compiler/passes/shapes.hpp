@@ -43,6 +43,8 @@ bool has_constant_weights(Tensor x);
 // The axis of a product's result that the last axis of its weights makes.
 int channel_axis(const Op& product, int rank);
 
+// Whether it moves one position at a time, and has no padding.
+bool is_sliding(const Window& window);
 // Whether each position reads only its own.
 bool is_pointwise(const Window& window);
 

@@ -151,7 +151,7 @@ Tensor join_only_taps(const Rewriter& /*rewriter*/, Tensor y) {
   Conv closer = *conv.op;
   Window& window = closer.windows[axis - 2];
   const int64_t run = y.size(axis).constant().value_or(0);
-  if (run == 0 || window.stride != 1 || window.before != 0 || window.after != 0) return {};
+  if (run == 0 || !is_sliding(window)) return {};
   Shape skipped = conv.inputs[0].shape();
   skipped[axis] = (window.size - 1) * (window.dilation - run);
   if (window.size > max_separate_taps || element_count(skipped).typical() < large_copy) return {};

@@ -284,6 +284,17 @@ def history(net, x):
 
 
 @motif
+def dilated_stack(net, x):
+    """Gives a few positions from a long history."""
+    x = net.input(1, 3, 2 * 30 + 4 + net.randint(1, 4)) + x.reduce("Mean", range(x.rank), keep=False)
+    for dilation in (net.randint(1, 2), 30):
+        y = unary(net, arithmetic(net, convolve(net, x, 3, kernel_shape=[3], dilations=[dilation])))
+        residual = convolve(net, x, 3, kernel_shape=[1]) if sometimes(net) else x
+        x = y + residual.slice(2, 2 * dilation, 1 << 40) if sometimes(net) else y
+    return x
+
+
+@motif
 def pool(net, x):
     x = as_image(net, x)
     x = (x - 2.0).pad(x.rank - 1, 1, 1)
