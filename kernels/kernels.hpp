@@ -9,15 +9,15 @@ namespace gmill::kernels {
 // Element (row, column) is at data[row * row_stride + column * column_stride].
 template <class T>
 struct Matrix {
-  T* data = nullptr;
-  int64_t row_stride = 0, column_stride = 0;
+  T* data;
+  int64_t row_stride, column_stride;
 };
 
 // What a product does to its sums before it stores them.
 struct Finish {
   static constexpr int max_addends = 2;
   int addend_count = 0;
-  Matrix<const float> addends[max_addends];  // Column strides are 0 or 1.
+  Matrix<const float> addends[max_addends]{};  // Column strides are 0 or 1.
   bool clamp = false;
   float low = 0, high = 0;
 };
@@ -72,7 +72,7 @@ struct Lines {
 // Of scale * x + mask. y may be x.
 struct SoftmaxOptions {
   float scale = 1;
-  Matrix<const float> mask;  // Optional. Its column stride is 0 or 1, and the elements of lines must be adjacent.
+  Matrix<const float> mask{};  // Optional. Its column stride is 0 or 1, and the elements of lines must be adjacent.
   bool log = false;
   bool zero_masked_lines = false;
 };
@@ -83,15 +83,18 @@ struct NormOptions {
   const float *scale = nullptr, *bias = nullptr;  // Both or neither, with an element for each of a line's.
 };
 
-// One time step of a recurrent layer, for some rows of a batch. Column strides are 1.
-struct CellStep {
-  int64_t rows = 0, size = 0;
-  Matrix<const float> x;        // The input's share of the gates. Only a GRU reads it.
-  Matrix<const float> product;  // The state's share. For other cells, the sum of both.
-  Matrix<const float> hidden;   // From the step before.
-  const float* bias = nullptr;  // GruResetAfter's.
-  Matrix<float> cell;           // An LSTM's, updated in place.
-  Matrix<float> y;
+// The time loop of a recurrent layer, for some rows of a batch. Column strides are 1.
+struct Recurrence {
+  Cell cell = Cell::Lstm;
+  int64_t steps = 0, rows = 0, size = 0;
+  Matrix<const float> x{};  // The input's share of the gates, at the first step.
+  Matrix<float> y{};
+  int64_t x_step = 0, y_step = 0;
+  Matrix<const float> hidden{};      // Before the first step.
+  Matrix<float> state{};             // An LSTM's, updated in place.
+  const float* weights = nullptr;    // In panels.
+  const float* candidate = nullptr;  // Its weights, in panels, for Gru. Its bias for GruResetAfter.
+  float* scratch = nullptr;          // For each row, its gates and one more state.
 };
 
 // An operand of an elementwise loop. Element (row, column) is `row_bytes * row` bytes and `column & column_mask`
@@ -122,9 +125,7 @@ struct Kernels {
   void (*reduce)(Reduction reduction, DType type, const Lines& lines);
   void (*softmax)(const Lines& lines, const SoftmaxOptions& options);
   void (*norm)(const Lines& lines, const NormOptions& options);
-  void (*cell)(Cell cell, const CellStep& step);
-  // The first half of a Gru step: y is the state times the reset gate.
-  void (*gru_reset)(const CellStep& step);
+  void (*recur)(const Recurrence& loop);
   // y[j] is the sum over t of weights[t] * x[indices[t] * x_stride + j].
   void (*weighted_sum)(const float* x, int64_t x_stride, const int32_t* indices, const float* weights, int64_t taps,
                        float* y, int64_t count);

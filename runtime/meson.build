@@ -1,0 +1,92 @@
+flatbuffers_dep = dependency('flatbuffers', include_type: 'system').partial_dependency(compile_args: true, includes: true)
+xxhash_dep = dependency('libxxhash', include_type: 'system').partial_dependency(compile_args: true, includes: true)
+
+graph_schema = custom_target(
+  input: '../proto/graph.fbs',
+  output: 'graph_generated.h',
+  command: [find_program('flatc', native: true), '--cpp', '--cpp-std', 'c++17', '-o', '@OUTDIR@', '@INPUT@'],
+)
+
+# What the compiler needs too: operators and their shape rules, and enough to run them when it folds constants.
+core_sources = files(
+  'file/header.cpp',
+  'ir/constraints.cpp',
+  'ir/dim.cpp',
+  'ir/dim_functions.cpp',
+  'ir/dim_range.cpp',
+  'ir/function.cpp',
+  'ir/layout.cpp',
+  'ir/op.cpp',
+  'ir/program.cpp',
+  'ir/tensor_type.cpp',
+  'ops/attention.cpp',
+  'ops/control.cpp',
+  'ops/conv.cpp',
+  'ops/dims.cpp',
+  'ops/indexing.cpp',
+  'ops/lines.cpp',
+  'ops/map.cpp',
+  'ops/matmul.cpp',
+  'ops/movement.cpp',
+  'ops/pool.cpp',
+  'ops/recurrent.cpp',
+  'ops/registry.cpp',
+  'plan/arena.cpp',
+  'plan/dim_program.cpp',
+  'plan/evaluate.cpp',
+  'plan/executor.cpp',
+  'plan/placement.cpp',
+  'plan/schedule.cpp',
+  'steps/elementwise.cpp',
+  'steps/epilogue.cpp',
+  'steps/pack.cpp',
+  'steps/patch.cpp',
+  'steps/product_conv.cpp',
+  'steps/slide.cpp',
+  'steps/window_step.cpp',
+  'system.cpp',
+  'tensors.cpp',
+  'threads/pool.cpp',
+)
+
+runtime_core_dep = declare_dependency(
+  link_with: static_library(
+    'runtime-core',
+    core_sources,
+    dependencies: [baseline_kernels_dep, xxhash_dep],
+    gnu_symbol_visibility: 'inlineshidden',
+    pic: true,
+  ),
+  sources: graph_schema,
+  include_directories: include_directories('.'),
+  dependencies: [baseline_kernels_dep, flatbuffers_dep, dependency('threads')],
+)
+
+# Libraries export the C API and nothing else, and bring their own C++ runtime: they then work beside any other.
+library_link_args = cpp.get_supported_link_arguments(
+  '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  '-Wl,--exclude-libs,ALL',
+)
+if get_option('b_sanitize') in ['none', '']
+  library_link_args += cpp.get_supported_link_arguments('-static-libstdc++', '-static-libgcc')
+endif
+
+graphmill_library = library(
+  'graphmill',
+  'api/context.cpp',
+  'api/graph.cpp',
+  'api/library.cpp',
+  'context.cpp',
+  'file/reader.cpp',
+  'graph.cpp',
+  'instance.cpp',
+  cpp_args: '-DGMILL_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [runtime_core_dep, kernels_dep],
+  link_args: library_link_args,
+  gnu_symbol_visibility: 'inlineshidden',
+  version: meson.project_version(),
+  install: true,
+)
+
+graphmill_dep = declare_dependency(link_with: graphmill_library, include_directories: public_includes)
+install_headers('include/graphmill/graphmill.h', 'include/graphmill/compile.h', subdir: 'graphmill')

@@ -13,13 +13,14 @@ class FileWriter {
  public:
   explicit FileWriter(const Module& module);
 
-  size_t size() const;
+  size_t size() const { return size_; }
   // Hands over the file from start to end, in pieces.
   void write(const std::function<void(std::span<const std::byte>)>& sink) const;
 
  private:
   std::vector<std::byte> head_;  // The header and the description, padded.
   std::vector<std::shared_ptr<const Weight>> weights_;
+  size_t size_ = 0;
 };
 
 }  // namespace gmill

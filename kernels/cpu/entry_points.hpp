@@ -14,8 +14,7 @@ void pool(Reduction reduction, const WindowLine& line);
 void reduce(Reduction reduction, DType type, const Lines& lines);
 void softmax(const Lines& lines, const SoftmaxOptions& options);
 void norm(const Lines& lines, const NormOptions& options);
-void cell(Cell cell, const CellStep& step);
-void gru_reset(const CellStep& step);
+void recur(const Recurrence& loop);
 void weighted_sum(const float* x, int64_t x_stride, const int32_t* indices, const float* weights, int64_t taps,
                   float* y, int64_t count);
 void copy(int64_t element_size, int64_t rows, int64_t columns, const Matrix<const void>& x, const Matrix<void>& y);

@@ -45,6 +45,8 @@ struct Function {
   std::vector<Value> values;
   std::vector<Node> nodes;  // Each comes after the producers of its inputs.
   Constraints constraints;
+  // By id, those of its bodies included. Only a function that was read from a file lists them.
+  std::vector<std::shared_ptr<const Symbol>> symbols;
 
   ValueId add_input(std::string input_name, TensorType type);
   ValueId add_weight(std::shared_ptr<const Weight> weight);

@@ -46,8 +46,7 @@ Order row_major(int rank) {
   return order;
 }
 
-Order with_inner(int rank, const Axes& inner) {
-  Order order = row_major(rank);
+Order moved_inside(Order order, const Axes& inner) {
   std::erase_if(order, [&](int axis) { return std::ranges::count(inner, axis) != 0; });
   order.insert(order.end(), inner.begin(), inner.end());
   return order;

@@ -18,8 +18,9 @@ struct Layout {
 };
 
 Order row_major(int rank);
-// Row-major, but for `inner`, which come last.
-Order with_inner(int rank, const Axes& inner);
+// The same order, but for `inner`, which come last.
+Order moved_inside(Order order, const Axes& inner);
+inline Order with_inner(int rank, const Axes& inner) { return moved_inside(row_major(rank), inner); }
 // Broadcast axes and those of size 1 stay next to their neighbours.
 Order order_of(const Shape& shape, const Layout& layout);
 Layout dense(const Shape& shape, const Order& order);

@@ -61,7 +61,19 @@ struct Arrangement {
   Order result;
   // The step takes any strides, for inputs and results alike, so long as each keeps its unit-stride axis.
   bool flexible = false;
+
+  // Asks for a copy of an input, unless it is row-major already.
+  void need_row_major(int input, Types inputs, std::span<const Layout> layouts);
+  // The same, unless the input has unit stride along `axis`.
+  void need_unit_stride(int input, int axis, Types inputs, std::span<const Layout> layouts);
 };
+
+// For shape rules.
+void expect_inputs(std::string_view op, Types inputs, size_t least, size_t most);
+void expect_float32(std::string_view op, Types inputs);
+void expect_axis(std::string_view op, int axis, int rank);
+// The number of positions that a window takes along an axis of `size`.
+Dim window_count(const Window& window, const Dim& size, Constraints& constraints);
 
 class Op {
  public:

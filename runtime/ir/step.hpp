@@ -19,16 +19,8 @@ struct Address {
   int64_t offset = 0;
 };
 
-struct Frame {
-  std::byte* const* bases = nullptr;
-
-  template <class T = std::byte>
-  T* at(Address address) const {
-    return reinterpret_cast<T*>(bases[address.base] + address.offset);
-  }
-};
-
-// A value with its sizes resolved. Strides count elements, and are 0 along an axis of size 1.
+// A value with its sizes resolved. Strides count elements, and are 0 along an axis of size 1. For a value in panels,
+// those of the leading axes count whole matrices.
 struct Operand {
   DType dtype = DType::F32;
   int rank = 0;
@@ -43,6 +35,19 @@ struct Operand {
   // Counted from the last axis, which is 1. Missing axes broadcast.
   int64_t size_from_end(int back) const { return back <= rank ? shape[rank - back] : 1; }
   int64_t stride_from_end(int back) const { return back <= rank ? strides[rank - back] : 0; }
+};
+
+struct Frame {
+  std::byte* const* bases = nullptr;
+
+  template <class T = std::byte>
+  T* at(Address address) const {
+    return reinterpret_cast<T*>(bases[address.base] + address.offset);
+  }
+  // Of an operand that has no gaps.
+  std::span<std::byte> bytes(const Operand& operand) const {
+    return {at(operand.address), static_cast<size_t>(operand.count() * size_of(operand.dtype))};
+  }
 };
 
 struct Sizes {
@@ -80,7 +85,9 @@ class StepSetup {
   virtual std::span<const TensorType> outputs() const = 0;
   // Null unless the input is a weight.
   virtual const Weight* weight(int input) const = 0;
-  // The axis of the first result that has unit stride.
+  // Whether any size of its inputs or results can change.
+  virtual bool is_dynamic() const = 0;
+  // The axis of the first result that has unit stride, or -1.
   virtual int inner_axis() const = 0;
   // Where Sizes::slots will hold the value of `dim`.
   virtual int slot(const Dim& dim) = 0;

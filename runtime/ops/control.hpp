@@ -18,4 +18,7 @@ struct If {
   std::unique_ptr<Step> make_step(StepSetup& setup) const;
 };
 
+// Throws unless a body can take these operands.
+void check_body_inputs(const Function& body, Types operands, Constraints& constraints);
+
 }  // namespace gmill

@@ -23,5 +23,7 @@ AxisRead broadcast_read(const Shape& operand, const Shape& result, int axis);
 // The shape rule of an epilogue. Its program's first input is the operator's own float32 result, and the others are
 // `extras`, the node's trailing inputs, which broadcast to that result. It gives float32.
 void check_epilogue(const Program& epilogue, Types extras, const Shape& result, Constraints& constraints);
+// Asks for copies of the extras, from input `first` on, that do not run along the result's innermost axis.
+void arrange_epilogue(Arrangement& arrangement, int first, Types inputs, std::span<const Layout> layouts);
 
 }  // namespace gmill

@@ -10,6 +10,6 @@ namespace gmill {
 
 // The outputs of a function that has no inputs. It runs on the baseline instruction set and keeps denormals, so that
 // a model compiles to the same bytes on every CPU of a family.
-std::vector<std::shared_ptr<const Weight>> evaluate(Function function);
+std::vector<std::shared_ptr<const Weight>> evaluate(const Function& function);
 
 }  // namespace gmill

@@ -1,0 +1,44 @@
+// The calls of the C API that need no handle.
+#include <algorithm>
+#include <array>
+
+#include "runtime/api/handles.hpp"
+#include "runtime/tensors.hpp"
+
+using namespace gmill;
+
+namespace {
+
+// Plain bytes have no destructor to outlive the library, and recording an error in them cannot fail.
+thread_local std::array<char, 8192> last_error;
+
+}  // namespace
+
+gmill_status gmill_internal_set_error(gmill_status status, const char* message) {
+  std::string_view text(message);
+  if (text.size() >= last_error.size()) {
+    // Never within a character of UTF-8.
+    size_t length = last_error.size() - 1;
+    while (length > 0 && (text[length] & 0xc0) == 0x80) --length;
+    text = text.substr(0, length);
+  }
+  *std::ranges::copy(text, last_error.begin()).out = '\0';
+  return status;
+}
+
+const char* gmill_last_error() { return last_error.data(); }
+
+const char* gmill_version() { return GMILL_VERSION; }
+
+gmill_status gmill_instruction_set(const char** name) {
+  return guard([&] { required(name, "name") = chosen_kernels().name; });
+}
+
+const char* gmill_type_name(gmill_type type) {
+  const std::optional<DType> dtype = from_public(type);
+  return dtype ? name_of(*dtype) : nullptr;
+}
+
+gmill_status gmill_tensor_get_allocation_size(const gmill_tensor* tensor, size_t* size) {
+  return guard([&] { required(size, "size") = spanned_bytes(required(tensor, "tensor")); });
+}

@@ -1,0 +1,36 @@
+// The first 64 bytes of a graph file. Numbers are little-endian.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <span>
+
+namespace gmill {
+
+static_assert(std::endian::native == std::endian::little);
+
+struct FileHeader {
+  // The high byte and the line ends show up a transfer that took the file for text.
+  static constexpr std::array<char, 8> expected_magic{'\x89', 'G', 'M', 'I', 'L', 'L', '\r', '\n'};
+  static constexpr std::uint64_t current_version = 1;
+
+  std::array<char, 8> magic = expected_magic;
+  std::uint64_t version = current_version;
+  std::uint64_t description_size = 0;  // With its padding, up to the weights.
+  std::uint64_t weights_size = 0;
+  std::uint64_t description_checksum = 0;
+  std::uint64_t weights_checksum = 0;
+  std::uint64_t reserved = 0;
+  std::uint64_t header_checksum = 0;  // Of the bytes before it.
+
+  std::uint64_t own_checksum() const;
+};
+
+static_assert(sizeof(FileHeader) == 64);
+
+// XXH3, with 64 bits.
+std::uint64_t checksum(std::span<const std::byte> bytes);
+std::uint64_t checksum(std::span<const std::span<const std::byte>> pieces);
+
+}  // namespace gmill

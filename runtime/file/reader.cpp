@@ -1,0 +1,167 @@
+#include "runtime/file/reader.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "graph_generated.h"
+#include "runtime/file/header.hpp"
+#include "runtime/memory.hpp"
+
+namespace gmill {
+namespace {
+
+using Weights = std::vector<std::shared_ptr<const Weight>>;
+
+constexpr int max_nesting = 32;
+
+template <class Enum>
+Enum enumerator(std::uint8_t value, const char* kind) {
+  if (value >= static_cast<std::uint8_t>(Enum::Count)) {
+    fail(GMILL_UNSUPPORTED, "the graph uses ", kind, " ", value, ", which needs a later version of Graphmill");
+  }
+  return static_cast<Enum>(value);
+}
+
+auto& entry(auto& table, std::uint64_t index, const char* kind) {
+  expect(index < table.size(), kind, " ", index, " does not exist");
+  return table[index];
+}
+
+// An absent list is empty.
+template <class T>
+auto each(const flatbuffers::Vector<T>* list, auto&& convert) {
+  std::vector<std::decay_t<decltype(convert(list->Get(0)))>> all;
+  if (!list) return all;
+  all.reserve(list->size());
+  for (const auto& item : *list) all.push_back(convert(item));
+  return all;
+}
+
+FileHeader read_header(std::span<const std::byte> file) {
+  FileHeader header;
+  expect(!file.empty(), "it is empty, and not a graph file");
+  const size_t known = std::min(file.size(), header.magic.size());
+  expect(std::memcmp(file.data(), header.magic.data(), known) == 0,
+         "it is not a graph file; `graphmill compile` makes one from a model");
+  expect(file.size() >= sizeof header, "it is truncated: ", file.size(), " bytes are too few for a graph file's header");
+  std::memcpy(&header, file.data(), sizeof header);
+  expect(header.header_checksum == header.own_checksum(), "it is damaged: the checksum of its header is wrong");
+  if (header.version != FileHeader::current_version) {
+    fail(GMILL_UNSUPPORTED, "it has format version ", header.version, ", but this version of Graphmill reads up to ",
+         FileHeader::current_version);
+  }
+  expect(header.description_size % alignment == 0 && header.description_size < FLATBUFFERS_MAX_BUFFER_SIZE &&
+             header.weights_size < INT64_MAX, "its header gives impossible sizes");
+  const std::uint64_t size = sizeof header + header.description_size + header.weights_size;
+  expect(file.size() == size, file.size() < size ? "it is truncated" : "it is too long", ": it has ", file.size(),
+         " bytes, but should have ", size);
+  return header;
+}
+
+class FunctionReader {
+ public:
+  FunctionReader(const file::Function& stored, const Weights& weights) : stored_(stored), weights_(weights) {}
+
+  Function read() {
+    for (const file::Symbol* symbol : *stored_.symbols()) {
+      expect(-Range::unlimited <= symbol->min() && symbol->min() <= symbol->max(), "a symbol has an empty range");
+      const auto id = static_cast<int>(symbols_.size());
+      symbols_.emplace_back(std::make_shared<Symbol>(id, symbol->name()->str(), Range{symbol->min(), symbol->max()}));
+    }
+    for (const file::Dim* dim : *stored_.dims()) dims_.push_back(read(*dim));
+    const auto& bodies = *stored_.bodies();
+    expect(bodies.size() > 0, "a function has no body");
+    for (unsigned i = 0; i + 1 < bodies.size(); ++i) {
+      Body body = std::make_shared<Function>(read(*bodies[i], true));
+      bodies_.emplace_back(std::move(body), nesting_);
+    }
+    Function function = read(*bodies[bodies.size() - 1], false);
+    function.name = stored_.name()->str();
+    for (const Dim& symbol : symbols_) function.symbols.push_back(symbol.symbol());
+    return function;
+  }
+
+ private:
+  Dim read(const file::Dim& stored) const {
+    const auto op = enumerator<DimOp>(stored.op(), "size operation");
+    if (op == DimOp::Constant) return stored.a();
+    if (op == DimOp::Symbol) return entry(symbols_, stored.a(), "symbol");
+    return combine(op, dim(stored.a()), dim(stored.b()));
+  }
+
+  Dim dim(std::uint64_t index) const { return entry(dims_, index, "size"); }
+  Shape shape(const flatbuffers::Vector<std::uint32_t>* indices) const {
+    return each(indices, [&](std::uint32_t index) { return dim(index); });
+  }
+
+  Body take_body(std::uint32_t index) {
+    auto& [body, nesting] = entry(bodies_, index, "body");
+    expect(body != nullptr, "a body is used twice");
+    nesting_ = std::max(nesting_, nesting + 1);
+    if (nesting_ > max_nesting) fail(GMILL_UNSUPPORTED, "bodies are nested more than ", max_nesting, " deep");
+    return std::exchange(body, nullptr);
+  }
+
+  Attribute read(const file::Attribute& stored) {
+    return {stored.name()->str(), each(stored.numbers(), std::identity()), shape(stored.dims()),
+            each(stored.bodies(), [&](std::uint32_t index) { return take_body(index); })};
+  }
+
+  Function read(const file::Body& stored, bool is_conditional) {
+    Function function;
+    function.constraints.conditional = is_conditional;
+    nesting_ = 0;
+    for (const file::Requirement* requirement : *stored.requirements()) {
+      function.constraints.require(enumerator<Relation>(requirement->relation(), "relation"), dim(requirement->left()),
+                                   dim(requirement->right()), requirement->subject()->string_view());
+    }
+    for (const file::Input* input : *stored.inputs()) {
+      function.add_input(input->name()->str(), {enumerator<DType>(input->type(), "type"), shape(input->shape())});
+    }
+    for (const std::uint32_t index : *stored.weights()) function.add_weight(entry(weights_, index, "weight"));
+    for (const file::Node* node : *stored.nodes()) {
+      const auto attributes = each(node->attributes(), [&](const file::Attribute* attribute) { return read(*attribute); });
+      function.add_node(Op::from_attributes(node->op()->string_view(), attributes), each(node->inputs(), std::identity()),
+                        each(node->sources(), [](const flatbuffers::String* name) { return name->str(); }));
+    }
+    for (const file::Output* output : *stored.outputs()) function.add_output(output->name()->str(), output->value());
+    for (unsigned i = 0; i < stored.inputs()->size(); ++i) {
+      if (const int update = stored.inputs()->Get(i)->update(); update != -1) function.set_update(i, update);
+    }
+    return function;
+  }
+
+  const file::Function& stored_;
+  const Weights& weights_;
+  Shape symbols_, dims_;
+  std::vector<std::pair<Body, int>> bodies_;  // With how deep each goes.
+  int nesting_ = 0;
+};
+
+}  // namespace
+
+Module read_module(const SharedBytes& file, bool check_weights) {
+  const FileHeader header = read_header(file.bytes);
+  const auto description = file.bytes.subspan(sizeof header, header.description_size);
+  const auto data = file.bytes.last(header.weights_size);
+  expect(checksum(description) == header.description_checksum, "it is damaged: the checksum of its description is wrong");
+  expect(!check_weights || checksum(data) == header.weights_checksum, "it is damaged: the checksum of its weights is wrong");
+  // Tables can be shared, so a count of them bounded by the size also bounds the work that a small file can cause.
+  const flatbuffers::Verifier::Options limits{.max_tables = static_cast<flatbuffers::uoffset_t>(description.size() / 4)};
+  flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(description.data()), description.size(), limits);
+  expect(file::VerifyGraphBuffer(verifier), "its description is malformed");
+
+  const file::Graph& graph = *file::GetGraph(description.data());
+  const Weights weights = each(graph.weights(), [&](const file::Weight* stored) {
+    const std::uint64_t offset = stored->offset(), size = stored->size();
+    expect(offset % alignment == 0 && offset <= data.size() && size <= data.size() - offset, "a weight lies outside the file");
+    TensorType type{enumerator<DType>(stored->type(), "type"), each(stored->shape(), [](int64_t size) { return Dim(size); }),
+                    enumerator<Storage>(stored->storage(), "storage")};
+    return std::make_shared<const Weight>(std::move(type), data.subspan(offset, size), file.owner);
+  });
+  return {each(graph.functions(), [&](const file::Function* stored) { return FunctionReader(*stored, weights).read(); }),
+          graph.single_thread()};
+}
+
+}  // namespace gmill

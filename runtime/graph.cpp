@@ -1,0 +1,74 @@
+#include "runtime/graph.hpp"
+
+#include "runtime/file/reader.hpp"
+
+namespace gmill {
+namespace {
+
+std::vector<std::string> names_of(const auto& items) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const auto& item : items) names.push_back(cat("'", item.name, "'"));
+  return names;
+}
+
+void check_arguments(const Function& function) {
+  for (size_t position = 0; position < argument_count(function); ++position) {
+    const auto [name, type, intent, index] = argument_at(function, position);
+    if (type.rank() > GMILL_MAX_RANK) {
+      fail(GMILL_UNSUPPORTED, "argument '", name, "' has ", type.rank(), " axes; the most is ", GMILL_MAX_RANK);
+    }
+    const auto can_bind = [](const Dim& size) { return size.is_constant() || size.symbol(); };
+    expect(intent == GMILL_INTENT_OUT || std::ranges::all_of(type.shape, can_bind), "input '", name, "' cannot be ", type);
+  }
+}
+
+}  // namespace
+
+Graph::Graph(SharedBytes file, bool check_weights, const std::string& origin) : file_(std::move(file)) {
+  try {
+    module_ = read_module(file_, check_weights);
+    expect(!module_.functions.empty(), "it has no functions");
+    for (const Function& function : module_.functions) {
+      check_arguments(function);
+      schedules_.emplace_back(function);
+    }
+  } catch (const Error& error) {
+    fail(error.status() == GMILL_UNSUPPORTED ? GMILL_UNSUPPORTED : GMILL_INVALID_FILE, "cannot open ", origin, ": ", error.what());
+  }
+}
+
+size_t Graph::search(const char* name) const {
+  const std::vector<Function>& functions = module_.functions;
+  if (!name || !*name) {
+    if (functions.size() == 1) return 0;
+    fail(GMILL_INVALID_ARGUMENT, "name one of the graph's functions: ", names_of(functions));
+  }
+  for (size_t i = 0; i < functions.size(); ++i) {
+    if (functions[i].name == name) return i;
+  }
+  fail(GMILL_INVALID_ARGUMENT, "the graph has no function '", name, "'; it has ", names_of(functions));
+}
+
+Argument argument_at(const Function& function, size_t position) {
+  if (position < function.outputs.size()) {
+    const Output& output = function.outputs[position];
+    return {output.name, function.type(output.value), GMILL_INTENT_OUT, position};
+  }
+  const size_t index = position - function.outputs.size();
+  if (index >= function.inputs.size()) {
+    fail(GMILL_INVALID_ARGUMENT, "there is no argument at position ", position, " of ", argument_count(function));
+  }
+  const Input& input = function.inputs[index];
+  return {input.name, function.type(input.value), input.update ? GMILL_INTENT_IN_OUT : GMILL_INTENT_IN, index};
+}
+
+size_t find_argument(const Function& function, std::string_view name) {
+  for (size_t position = argument_count(function); position-- > 0;) {
+    if (argument_at(function, position).name == name) return position;
+  }
+  fail(GMILL_INVALID_ARGUMENT, "there is no argument '", name, "'; the inputs are ", names_of(function.inputs),
+       " and the outputs are ", names_of(function.outputs));
+}
+
+}  // namespace gmill

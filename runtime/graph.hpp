@@ -1,0 +1,42 @@
+// An opened graph file. It never changes, so threads and contexts share it freely.
+#pragma once
+
+#include "runtime/plan/schedule.hpp"
+#include "runtime/system.hpp"
+
+namespace gmill {
+
+class Graph {
+ public:
+  // `origin` names the file in messages.
+  Graph(SharedBytes file, bool check_weights, const std::string& origin);
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  std::span<const std::byte> bytes() const { return file_.bytes; }
+  const Module& module() const { return module_; }
+  const Schedule& schedule(size_t function) const { return schedules_[function]; }
+  // Null means the only one.
+  size_t find_function(const char* name) const { return !name && schedules_.size() == 1 ? 0 : search(name); }
+
+ private:
+  size_t search(const char* name) const;
+
+  SharedBytes file_;
+  Module module_;
+  std::vector<Schedule> schedules_;
+};
+
+// A function's arguments, as the C API numbers them: outputs first.
+struct Argument {
+  const std::string& name;
+  const TensorType& type;
+  gmill_intent intent;
+  size_t index;  // Among the outputs, or among the inputs.
+};
+
+inline size_t argument_count(const Function& function) { return function.outputs.size() + function.inputs.size(); }
+Argument argument_at(const Function& function, size_t position);
+size_t find_argument(const Function& function, std::string_view name);
+
+}  // namespace gmill

@@ -1,0 +1,175 @@
+#include "runtime/ops/attention.hpp"
+
+#include <limits>
+
+#include "runtime/ops/map.hpp"
+#include "runtime/steps/nest.hpp"
+#include "runtime/steps/pack.hpp"
+
+namespace gmill {
+namespace {
+
+enum Operands : std::uint8_t { Q, K, V, Mask, Y, OperandCount };
+
+// Scores are held for one block of queries at a time, and so never leave the cache.
+class AttentionStep final : public Step {
+ public:
+  AttentionStep(const Attention& op, StepSetup& setup)
+      : kernels_(setup.kernels()),
+        softmax_{.scale = op.scale, .zero_masked_lines = op.zero_masked_rows},
+        has_mask_(setup.inputs().size() > Mask),
+        offset_slot_(op.causal ? setup.slot(op.causal_offset) : -1),
+        nest_(setup.outputs()[0].rank()) {}
+
+  Work resize(const Sizes& sizes) override {
+    const Operand& y = sizes.outputs[0];
+    const auto operand = [&](int i) -> const Operand& { return i < std::ssize(sizes.inputs) ? sizes.inputs[i] : y; };
+    const auto strides = [&](int back) {
+      Nest<OperandCount>::Offsets all{};
+      for (int i = 0; i < OperandCount; ++i) all[i] = operand(i).stride_from_end(back);
+      return all;
+    };
+    for (int i = 0; i < OperandCount; ++i) addresses_[i] = operand(i).address;
+    row_strides_ = strides(2);
+    column_strides_ = strides(1);
+    depth_ = operand(Q).size_from_end(1);
+    keys_ = operand(K).size_from_end(2);
+    width_ = y.size_from_end(1);
+    const int64_t queries = y.size_from_end(2);
+    offset_ = offset_slot_ < 0 ? keys_ : std::clamp(sizes.slots[offset_slot_], -queries, keys_);
+    key_panels_ = Panels(depth_, keys_);
+    value_panels_ = Panels(keys_, width_);
+
+    nest_.clear();
+    for (int back = y.rank; back > 2; --back) nest_.add({y.size_from_end(back), strides(back)});
+    nest_.rows = {queries, row_strides_};
+    nest_.rows.strides[K] = nest_.rows.strides[V] = 0;
+    pitch_ = round_up(keys_, panel_width) + panel_width;
+    const int64_t most_scores = std::max(cached_scores, least_queries * pitch_);
+    const int64_t height = std::min(queries, most_scores / pitch_ / least_queries * least_queries);
+    const int64_t panels = (depth_ + 1) * pitch_ + (keys_ + 1) * (round_up(width_, panel_width) + panel_width);
+    const int64_t scratch = panels + std::min(most_scores, queries * pitch_);
+    const int64_t flops = 2 * nest_.count() * queries * keys_ * (depth_ + width_);
+    return {nest_.cut(height, 1), scratch * static_cast<int64_t>(sizeof(float)), flops};
+  }
+
+  void run(const Frame& frame, int64_t first, int64_t last, std::byte* scratch) const override {
+    auto* const keys = reinterpret_cast<float*>(scratch);
+    float* const values = keys + key_panels_.size;
+    float* const scores = values + value_panels_.size;
+    const float *packed_keys = nullptr, *packed_values = nullptr;
+    nest_.for_tiles(first, last, [&](const auto& tile) {
+      const auto start = [&](int i) { return frame.at<float>(addresses_[i]) + tile.offsets[i]; };
+      if (std::exchange(packed_keys, start(K)) != start(K)) {
+        pack_panels(kernels_, key_panels_, depth_, keys_, {start(K), column_strides_[K], row_strides_[K]}, keys);
+      }
+      if (std::exchange(packed_values, start(V)) != start(V)) {
+        pack_panels(kernels_, value_panels_, keys_, width_, {start(V), row_strides_[V], column_strides_[V]}, values);
+      }
+      const auto seen_by = [&](int64_t row) { return std::clamp<int64_t>(tile.row + row + offset_ + 1, 0, keys_); };
+      const int64_t seen = std::min(keys_, std::max<int64_t>(seen_by(tile.rows - 1), 1));
+
+      kernels::Gemm gemm{tile.rows, seen, depth_, start(Q), row_strides_[Q], column_strides_[Q]};
+      read_panels(gemm, key_panels_, keys);
+      gemm.c = scores;
+      gemm.c_row = pitch_;
+      kernels_.gemm(gemm);
+
+      kernels::SoftmaxOptions softmax = softmax_;
+      if (has_mask_) softmax.mask = {start(Mask), row_strides_[Mask], column_strides_[Mask]};
+      if (offset_slot_ < 0) {
+        kernels_.softmax({tile.rows, seen, {scores, pitch_, 1}, {scores, pitch_, 1}}, softmax);
+      } else {
+        for (int64_t row = 0; row < tile.rows; ++row) causal_softmax(scores + row * pitch_, seen_by(row), seen, softmax);
+      }
+
+      gemm = {tile.rows, width_, seen, scores, pitch_};
+      read_panels(gemm, value_panels_, values);
+      gemm.c = start(Y);
+      gemm.c_row = row_strides_[Y];
+      kernels_.gemm(gemm);
+    });
+  }
+
+  const char* kernel() const override { return "attention"; }
+
+ private:
+  static constexpr int64_t cached_scores = 16 * 1024, least_queries = 24;
+
+  // Moves the mask on to the next row.
+  void causal_softmax(float* row, int64_t visible, int64_t length, kernels::SoftmaxOptions& options) const {
+    kernels_.softmax({1, visible, {row, 0, 1}, {row, 0, 1}}, options);
+    const bool is_undefined = visible == 0 && !options.zero_masked_lines;
+    std::fill(row + visible, row + length, is_undefined ? std::numeric_limits<float>::quiet_NaN() : 0.F);
+    options.mask.data += options.mask.row_stride;
+  }
+
+  const kernels::Kernels& kernels_;
+  kernels::SoftmaxOptions softmax_;
+  bool has_mask_;
+  int offset_slot_;
+  std::array<Address, OperandCount> addresses_;
+  Nest<OperandCount>::Offsets row_strides_{}, column_strides_{};
+  int64_t depth_ = 0, keys_ = 0, width_ = 0, offset_ = 0, pitch_ = 0;
+  Panels key_panels_, value_panels_;
+  Nest<OperandCount> nest_;
+};
+
+Shape result_shape(Types inputs, Constraints& constraints) {
+  Shape shape;
+  for (const TensorType& input : inputs) {
+    if (input.rank() > 2) shape = constraints.broadcast(shape, {input.shape.begin(), input.shape.end() - 2});
+  }
+  shape.push_back(inputs[Q].shape.end()[-2]);
+  shape.push_back(inputs[V].shape.back());
+  return shape;
+}
+
+}  // namespace
+
+Results Attention::infer(Types inputs, Constraints& constraints) const {
+  expect_inputs(name, inputs, 3, 4);
+  expect_float32(name, inputs);
+  for (const TensorType& input : inputs.first(3)) expect(input.rank() >= 2, name, " cannot take ", input);
+  constraints.equal(inputs[K].shape.back(), inputs[Q].shape.back(), "the depth of the keys");
+  const Dim keys = constraints.equal(inputs[V].shape.end()[-2], inputs[K].shape.end()[-2], "the number of values");
+  const Shape shape = result_shape(inputs, constraints);
+  if (inputs.size() > Mask) {
+    Shape scores = shape;
+    scores.back() = keys;
+    constraints.broadcasts_to(inputs[Mask].shape, scores, "the mask");
+  }
+  return {{DType::F32, shape}};
+}
+
+AxisMap Attention::reads(Types inputs, int axis) const {
+  Constraints unused{};
+  unused.conditional = true;
+  const Shape shape = result_shape(inputs, unused);
+  const int back = static_cast<int>(shape.size()) - axis;
+  AxisMap map;
+  for (const TensorType& input : inputs) map.push_back(broadcast_read(input.shape, shape, axis));
+  if (back == 1) {
+    std::ranges::fill(map, AxisRead{AxisRead::Shared});
+    map[V] = {AxisRead::Pointwise, inputs[V].rank() - 1};
+  } else if (back == 2) {
+    for (const int i : {K, V}) {
+      const AxisRead when_causal = causal_offset == 0 ? AxisRead{AxisRead::Causal, inputs[i].rank() - 2} : AxisRead{};
+      map[i] = causal ? when_causal : AxisRead{AxisRead::Shared};
+    }
+  }
+  return map;
+}
+
+// Lying as the queries do, the heads are usually side by side again.
+Arrangement Attention::arrange(Types inputs, std::span<const Layout> layouts) const {
+  const int rank = std::ranges::max(inputs, {}, &TensorType::rank).rank();
+  const Order order = inputs[Q].rank() == rank ? order_of(inputs[Q].shape, layouts[Q]) : row_major(rank);
+  Arrangement arrangement{.result = moved_inside(order, {rank - 1}), .flexible = true};
+  arrange_epilogue(arrangement, Mask, inputs, layouts);
+  return arrangement;
+}
+
+std::unique_ptr<Step> Attention::make_step(StepSetup& setup) const { return std::make_unique<AttentionStep>(*this, setup); }
+
+}  // namespace gmill

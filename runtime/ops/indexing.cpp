@@ -1,0 +1,239 @@
+#include "runtime/ops/indexing.hpp"
+
+#include <cstring>
+
+#include "kernels/kernels.hpp"
+#include "runtime/steps/nest.hpp"
+
+namespace gmill {
+namespace {
+
+int64_t checked_index(int64_t index, int64_t size, int64_t lowest) {
+  if (index < lowest || index >= size) {
+    fail(GMILL_INVALID_DATA, "the index ", index, " is out of range for an axis of size ", size);
+  }
+  return index < 0 ? index + size : index;
+}
+
+// The loops of a step in which some axes of the result walk a table, which says where to read along one axis of x.
+class TableStep : public Step {
+ protected:
+  static constexpr int y = 0, x = 1, table = 2;
+
+  TableStep(int axis, const StepSetup& setup) : kernels_(setup.kernels()), axis_(axis), nest_(setup.outputs()[0].rank()) {}
+
+  Work resize(const Sizes& sizes) override {
+    const Operand &from = sizes.inputs[0], &indices = sizes.inputs[1], &to = sizes.outputs[0];
+    addresses_ = {to.address, from.address, indices.address};
+    size_ = from.shape[axis_];
+    stride_ = from.strides[axis_];
+    const int table_rank = to.rank - from.rank + 1;
+    nest_.clear();
+    for (int axis = 0; axis < to.rank; ++axis) {
+      const bool in_table = axis >= axis_ && axis < axis_ + table_rank;
+      const int64_t x_stride = in_table ? 0 : from.strides[axis < axis_ ? axis : axis - table_rank + 1];
+      nest_.add({to.shape[axis], {to.strides[axis], x_stride, in_table ? indices.strides[axis - axis_] : 0}});
+    }
+    nest_.merge();
+    nest_.columns = nest_.take();
+    nest_.rows = nest_.take();
+    return {nest_.cut(task_elements)};
+  }
+
+  // Calls body(y, x, table, count) with the starts of each row.
+  template <class Element, class Index>
+  void for_rows(const Frame& frame, int64_t first, int64_t last, auto&& body) const {
+    nest_.for_tiles(first, last, [&](const auto& tile) {
+      const auto start = [&](int operand, int64_t row) { return tile.offsets[operand] + row * nest_.rows.strides[operand]; };
+      for (int64_t row = 0; row < tile.rows; ++row) {
+        body(frame.at<Element>(addresses_[y]) + start(y, row), frame.at<Element>(addresses_[x]) + start(x, row),
+             frame.at<Index>(addresses_[table]) + start(table, row), tile.columns);
+      }
+    });
+  }
+
+  bool copies_whole_rows() const { return nest_.columns.strides == Nest<3>::Offsets{1, 1, 0}; }
+
+  const kernels::Kernels& kernels_;
+  int axis_;
+  std::array<Address, 3> addresses_;
+  int64_t size_ = 0, stride_ = 0;
+  Nest<3> nest_;
+};
+
+template <class Element, class Index>
+class GatherStep final : public TableStep {
+ public:
+  GatherStep(int axis, const StepSetup& setup) : TableStep(axis, setup) {}
+
+  void run(const Frame& frame, int64_t first, int64_t last, std::byte* /*scratch*/) const override {
+    const auto steps = nest_.columns.strides;
+    const bool is_whole = copies_whole_rows();
+    const auto offset = [size = size_, stride = stride_](int64_t index) { return checked_index(index, size, -size) * stride; };
+    for_rows<Element, Index>(frame, first, last, [&](Element* to, const Element* from, const Index* indices, int64_t count) {
+      if (is_whole) {
+        std::memcpy(to, from + offset(*indices), count * sizeof(Element));
+        return;
+      }
+      for (int64_t j = 0; j < count; ++j) to[j * steps[y]] = from[j * steps[x] + offset(indices[j * steps[table]])];
+    });
+  }
+
+  const char* kernel() const override { return "gather"; }
+};
+
+template <class Index>
+std::unique_ptr<Step> gather_step(int axis, const StepSetup& setup) {
+  switch (size_of(setup.inputs()[0].dtype)) {
+    case 1: return std::make_unique<GatherStep<std::array<std::byte, 1>, Index>>(axis, setup);
+    case 2: return std::make_unique<GatherStep<std::array<std::byte, 2>, Index>>(axis, setup);
+    case 4: return std::make_unique<GatherStep<std::array<std::byte, 4>, Index>>(axis, setup);
+    default: return std::make_unique<GatherStep<std::array<std::byte, 8>, Index>>(axis, setup);
+  }
+}
+
+class ResampleStep final : public TableStep {
+ public:
+  ResampleStep(int axis, const StepSetup& setup) : TableStep(axis, setup) {}
+
+  Work resize(const Sizes& sizes) override {
+    weights_ = sizes.inputs[2].address;
+    taps_ = sizes.inputs[2].shape[1];
+    return TableStep::resize(sizes);
+  }
+
+  void run(const Frame& frame, int64_t first, int64_t last, std::byte* /*scratch*/) const override {
+    const auto steps = nest_.columns.strides;
+    const bool is_whole = copies_whole_rows();
+    for_rows<float, int32_t>(frame, first, last, [&](float* to, const float* from, const int32_t* indices, int64_t count) {
+      const float* weights = frame.at<float>(weights_) + (indices - frame.at<int32_t>(addresses_[table]));
+      if (is_whole) {
+        for (int64_t tap = 0; tap < taps_; ++tap) checked_index(indices[tap], size_, 0);
+        return kernels_.weighted_sum(from, stride_, indices, weights, taps_, to, count);
+      }
+      for (int64_t j = 0; j < count; ++j, indices += steps[table], weights += steps[table]) {
+        float sum = 0;
+        for (int64_t tap = 0; tap < taps_; ++tap) {
+          sum += weights[tap] * from[j * steps[x] + checked_index(indices[tap], size_, 0) * stride_];
+        }
+        to[j * steps[y]] = sum;
+      }
+    });
+  }
+
+  const char* kernel() const override { return "resample"; }
+
+ private:
+  Address weights_;
+  int64_t taps_ = 0;
+};
+
+class ScatterStep final : public Step {
+ public:
+  ScatterStep(Opcode combine, const StepSetup& setup)
+      : combine_(combine == Opcode::Select ? nullptr : setup.kernels().map_loop(combine, setup.inputs()[0].dtype)) {}
+
+  Work resize(const Sizes& sizes) override {
+    addresses_ = {sizes.inputs[0].address, sizes.inputs[1].address, sizes.inputs[2].address, sizes.outputs[0].address};
+    rows_ = sizes.inputs[0].shape[0];
+    width_ = sizes.inputs[0].shape[1];
+    row_bytes_ = width_ * size_of(sizes.inputs[0].dtype);
+    count_ = sizes.inputs[1].shape[0];
+    return {};
+  }
+
+  void run(const Frame& frame, int64_t /*first*/, int64_t /*last*/, std::byte* /*scratch*/) const override {
+    const auto& [x, indices, updates, y] = addresses_;
+    std::memcpy(frame.at(y), frame.at(x), rows_ * row_bytes_);
+    for (int64_t i = 0; i < count_; ++i) {
+      const kernels::Rows row{frame.at(y) + checked_index(frame.at<int64_t>(indices)[i], rows_, -rows_) * row_bytes_, 0, -1};
+      const kernels::Rows update{frame.at(updates) + i * row_bytes_, 0, -1};
+      if (combine_) {
+        combine_(row, row, update, update, 1, width_);
+      } else {
+        std::memcpy(row.data, update.data, row_bytes_);
+      }
+    }
+  }
+
+  const char* kernel() const override { return "scatter"; }
+
+ private:
+  kernels::MapLoop combine_;
+  std::array<Address, 4> addresses_;
+  int64_t rows_ = 0, width_ = 0, row_bytes_ = 0, count_ = 0;
+};
+
+AxisMap table_reads(Types inputs, int axis, int table_rank, int result_axis) {
+  const bool in_table = result_axis >= axis && result_axis < axis + table_rank;
+  AxisMap map(inputs.size(), in_table ? AxisRead{AxisRead::Pointwise, result_axis - axis} : AxisRead{AxisRead::Shared});
+  map[0] = in_table ? AxisRead{AxisRead::Shared}
+                    : AxisRead{AxisRead::Pointwise, result_axis < axis ? result_axis : result_axis - table_rank + 1};
+  return map;
+}
+
+}  // namespace
+
+Results Gather::infer(Types inputs, Constraints& /*constraints*/) const {
+  expect_inputs(name, inputs, 2, 2);
+  const TensorType& indices = inputs[1];
+  expect(indices.dtype == DType::I32 || indices.dtype == DType::I64, "indices cannot be ", indices.dtype);
+  TensorType result = inputs[0];
+  expect_axis(name, axis, result.rank());
+  result.shape.insert(result.shape.erase(result.shape.begin() + axis), indices.shape.begin(), indices.shape.end());
+  return {result};
+}
+
+AxisMap Gather::reads(Types inputs, int result_axis) const { return table_reads(inputs, axis, inputs[1].rank(), result_axis); }
+
+Arrangement Gather::arrange(Types inputs, std::span<const Layout> layouts) const {
+  const int table_rank = inputs[1].rank();
+  Order order;
+  for (const int source : order_of(inputs[0].shape, layouts[0])) {
+    if (source != axis) order.push_back(source < axis ? source : source + table_rank - 1);
+    for (int i = 0; source == axis && i < table_rank; ++i) order.push_back(axis + i);
+  }
+  return {.result = order, .flexible = true};
+}
+
+std::unique_ptr<Step> Gather::make_step(StepSetup& setup) const {
+  return setup.inputs()[1].dtype == DType::I32 ? gather_step<int32_t>(axis, setup) : gather_step<int64_t>(axis, setup);
+}
+
+Results Scatter::infer(Types inputs, Constraints& constraints) const {
+  expect_inputs(name, inputs, 3, 3);
+  const TensorType &x = inputs[0], &indices = inputs[1], &updates = inputs[2];
+  expect(x.rank() == 2 && indices.rank() == 1 && indices.dtype == DType::I64 && updates.dtype == x.dtype,
+         "cannot scatter ", updates, " by ", indices, " into ", x);
+  const bool is_arithmetic = info(combine).signature == Signature::Number && info(combine).operands == 2;
+  expect(combine == Opcode::Select || (is_arithmetic && x.dtype == kernels::carrier_of(x.dtype)), "cannot scatter ",
+         x.dtype, " with ", info(combine).name);
+  constraints.equal(updates.shape, {indices.shape[0], x.shape[1]}, "the updates");
+  return {x};
+}
+
+std::unique_ptr<Step> Scatter::make_step(StepSetup& setup) const { return std::make_unique<ScatterStep>(combine, setup); }
+
+Results Resample::infer(Types inputs, Constraints& constraints) const {
+  expect_inputs(name, inputs, 3, 3);
+  const TensorType &indices = inputs[1], &weights = inputs[2];
+  TensorType result = inputs[0];
+  expect(result.dtype == DType::F32 && indices.dtype == DType::I32 && weights.dtype == DType::F32 && indices.rank() == 2,
+         "cannot resample ", result, " by ", indices, " and ", weights);
+  expect_axis(name, axis, result.rank());
+  constraints.equal(weights.shape, indices.shape, "the weights");
+  result.shape[axis] = indices.shape[0];
+  return {result};
+}
+
+AxisMap Resample::reads(Types inputs, int result_axis) const { return table_reads(inputs, axis, 1, result_axis); }
+
+Arrangement Resample::arrange(Types inputs, std::span<const Layout> layouts) const {
+  Arrangement arrangement{.result = order_of(inputs[0].shape, layouts[0])};
+  for (const int table : {1, 2}) arrangement.need_row_major(table, inputs, layouts);
+  return arrangement;
+}
+
+std::unique_ptr<Step> Resample::make_step(StepSetup& setup) const { return std::make_unique<ResampleStep>(axis, setup); }
+
+}  // namespace gmill

@@ -1,0 +1,151 @@
+#include "runtime/ops/matmul.hpp"
+
+#include "runtime/ops/map.hpp"
+#include "runtime/steps/epilogue.hpp"
+#include "runtime/steps/pack.hpp"
+
+namespace gmill {
+namespace {
+
+class PackStep final : public Step {
+ public:
+  explicit PackStep(const StepSetup& setup) : kernels_(setup.kernels()), nest_(setup.inputs()[0].rank()) {}
+
+  Work resize(const Sizes& sizes) override {
+    const Operand &x = sizes.inputs[0], &y = sizes.outputs[0];
+    x_ = x.address;
+    y_ = y.address;
+    nest_.clear();
+    nest_.rows = {x.size_from_end(2), {0, x.stride_from_end(2)}};
+    nest_.columns = {x.size_from_end(1), {0, x.stride_from_end(1)}};
+    panels_ = Panels(nest_.rows.size, nest_.columns.size);
+    for (int axis = 0; axis + 2 < x.rank; ++axis) nest_.add({x.shape[axis], {y.strides[axis] * panels_.size, x.strides[axis]}});
+    return {nest_.cut(nest_.rows.size, even_block(nest_.columns.size, task_elements / nest_.rows.size, panel_width))};
+  }
+
+  void run(const Frame& frame, int64_t first, int64_t last, std::byte* /*scratch*/) const override {
+    nest_.for_tiles(first, last, [&](const auto& tile) {
+      pack_panels(kernels_, panels_, tile.rows, tile.columns,
+                  {frame.at<float>(x_) + tile.offsets[1], nest_.rows.strides[1], nest_.columns.strides[1]},
+                  frame.at<float>(y_) + tile.offsets[0] + panels_.offset(0, tile.column));
+    });
+  }
+
+  const char* kernel() const override { return "pack"; }
+
+ private:
+  const kernels::Kernels& kernels_;
+  Address x_, y_;
+  Panels panels_;
+  Nest<2> nest_;
+};
+
+class MatMulStep final : public Step {
+ public:
+  MatMulStep(const MatMul& op, const StepSetup& setup)
+      : kernels_(setup.kernels()), epilogue_(op.epilogue, setup, 2), nest_(setup.outputs()[0].rank()) {}
+
+  Work resize(const Sizes& sizes) override {
+    const Operand &a = sizes.inputs[0], &b = sizes.inputs[1], &y = sizes.outputs[0];
+    a_ = a.address;
+    b_ = b.address;
+    depth_ = a.size_from_end(1);
+    a_step_ = a.stride_from_end(1);
+    epilogue_.resize(sizes);
+    nest_.clear();
+    nest_.columns = epilogue_.axis(sizes, y.rank - 1);
+    panels_ = Panels(depth_, nest_.columns.size);
+    for (int back = y.rank; back >= 2; --back) {
+      auto axis = epilogue_.axis(sizes, y.rank - back);
+      axis.strides[Epilogue::a] = a.stride_from_end(back);
+      axis.strides[Epilogue::b] = back > 2 ? b.stride_from_end(back) * panels_.size : 0;
+      nest_.add(axis);
+    }
+    nest_.merge();
+    // Any axis that keeps to one matrix of weights can serve as the rows.
+    nest_.rows = nest_.take([](const auto& axis) { return axis.strides[Epilogue::b] == 0; });
+    const ProductTile tile =
+        choose_tile({nest_.count(), nest_.rows.size, nest_.columns.size, depth_, depth_}, sizes.threads, kernels_);
+    return {nest_.cut(tile.rows, tile.columns), epilogue_.scratch(), 2 * y.count() * depth_};
+  }
+
+  void run(const Frame& frame, int64_t first, int64_t last, std::byte* scratch) const override {
+    kernels::Gemm gemm{.depth = depth_, .a_row = nest_.rows.strides[Epilogue::a], .a_step = a_step_};
+    nest_.for_tiles(first, last, [&](const auto& tile) {
+      gemm.rows = tile.rows;
+      gemm.columns = tile.columns;
+      gemm.a = frame.at<float>(a_) + tile.offsets[Epilogue::a];
+      read_panels(gemm, panels_, frame.at<float>(b_) + tile.offsets[Epilogue::b], tile.column);
+      gemm.prefetch = tile.row == 0 || is_streamed(depth_, nest_.columns.size);
+      epilogue_.multiply(gemm, frame, {tile.offsets, nest_.rows.strides, nest_.columns.strides}, scratch);
+    });
+  }
+
+  const char* kernel() const override { return "gemm"; }
+
+ private:
+  const kernels::Kernels& kernels_;
+  Epilogue epilogue_;
+  Address a_, b_;
+  int64_t depth_ = 0, a_step_ = 0;
+  Panels panels_;
+  Epilogue::Loops nest_;
+};
+
+Shape leading_axes(const TensorType& matrices) { return {matrices.shape.begin(), matrices.shape.end() - 2}; }
+
+Shape product_shape(Types inputs, Constraints& constraints) {
+  Shape shape = constraints.broadcast(leading_axes(inputs[0]), leading_axes(inputs[1]));
+  shape.push_back(inputs[0].shape.end()[-2]);
+  shape.push_back(inputs[1].shape.back());
+  return shape;
+}
+
+}  // namespace
+
+Results Pack::infer(Types inputs, Constraints& /*constraints*/) const {
+  expect_inputs(name, inputs, 1, 1);
+  return {{inputs[0].dtype, inputs[0].shape, Storage::Panels}};
+}
+
+Arrangement Pack::arrange(Types /*inputs*/, std::span<const Layout> /*layouts*/) const { return {.flexible = true}; }
+
+std::unique_ptr<Step> Pack::make_step(StepSetup& setup) const { return std::make_unique<PackStep>(setup); }
+
+Results MatMul::infer(Types inputs, Constraints& constraints) const {
+  expect_inputs(name, inputs, 2, SIZE_MAX);
+  expect_float32(name, inputs.first(2));
+  const TensorType &a = inputs[0], &b = inputs[1];
+  expect(a.rank() >= 2 && b.rank() >= 2, "cannot multiply ", a, " by ", b);
+  constraints.equal(a.shape.back(), b.shape.end()[-2], "the depth of the product");
+  const Shape shape = product_shape(inputs, constraints);
+  check_epilogue(epilogue, inputs.subspan(2), shape, constraints);
+  return {{DType::F32, shape}};
+}
+
+AxisMap MatMul::reads(Types inputs, int axis) const {
+  Constraints unused{};
+  unused.conditional = true;
+  const Shape shape = product_shape(inputs, unused);
+  const int back = static_cast<int>(shape.size()) - axis;
+  AxisMap map;
+  for (const TensorType& input : inputs) map.push_back(broadcast_read(input.shape, shape, axis));
+  if (back <= 2) {
+    map[back - 1] = {AxisRead::Shared};
+    map[2 - back] = {AxisRead::Pointwise, inputs[2 - back].rank() - back};
+  }
+  return map;
+}
+
+// Rows that lie as those of `a` do can be taken as one long run.
+Arrangement MatMul::arrange(Types inputs, std::span<const Layout> layouts) const {
+  const int rank = std::max(inputs[0].rank(), inputs[1].rank());
+  const Order order = inputs[1].rank() == 2 ? order_of(inputs[0].shape, layouts[0]) : row_major(rank);
+  Arrangement arrangement{.result = moved_inside(order, {rank - 1}), .flexible = true};
+  arrange_epilogue(arrangement, 2, inputs, layouts);
+  return arrangement;
+}
+
+std::unique_ptr<Step> MatMul::make_step(StepSetup& setup) const { return std::make_unique<MatMulStep>(*this, setup); }
+
+}  // namespace gmill

@@ -1,0 +1,32 @@
+// The operators that a graph file can name.
+#include "runtime/ops/attention.hpp"
+#include "runtime/ops/control.hpp"
+#include "runtime/ops/conv.hpp"
+#include "runtime/ops/dims.hpp"
+#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/lines.hpp"
+#include "runtime/ops/map.hpp"
+#include "runtime/ops/matmul.hpp"
+#include "runtime/ops/movement.hpp"
+#include "runtime/ops/pool.hpp"
+#include "runtime/ops/recurrent.hpp"
+
+namespace gmill {
+namespace {
+
+template <class First, class... Others>
+Op default_named(std::string_view name) {
+  if (name == First::name) return First{};
+  if constexpr (sizeof...(Others) > 0) return default_named<Others...>(name);
+  fail(GMILL_UNSUPPORTED, "the graph uses the operator '", name, "', which needs a later version of Graphmill");
+}
+
+}  // namespace
+
+Op Op::from_attributes(std::string_view name, std::span<const Attribute> attributes) {
+  return default_named<Map, View, Reshape, Conv, MatMul, Concat, Pack, Pool, Reduce, Softmax, Norm, Attention, Recurrent,
+                       Gather, Scatter, Resample, Dims, BindDims, Iota, If>(name)
+      .with(attributes);
+}
+
+}  // namespace gmill

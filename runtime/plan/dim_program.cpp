@@ -1,0 +1,64 @@
+#include "runtime/plan/dim_program.hpp"
+
+#include <algorithm>
+
+#include "runtime/error.hpp"
+
+namespace gmill {
+
+int DimProgram::add_slot(const Dim& dim, int segment) {
+  const int slot = slots_[dim] = static_cast<int>(initial_.size());
+  initial_.push_back(dim.constant().value_or(0));
+  levels_.push_back(segment);
+  if (auto symbol = dim.symbol()) segments_[segment].loads.push_back({slot, std::move(symbol)});
+  return slot;
+}
+
+void DimProgram::bind_in(int segment, const Dim& symbol) {
+  expect(symbol.symbol() && !slots_.contains(symbol), "the size ", symbol, " cannot be bound in mid-run");
+  add_slot(symbol, segment);
+}
+
+int DimProgram::slot(const Dim& dim) {
+  if (const auto known = slots_.find(dim); known != slots_.end()) return known->second;
+  const Dim::Parts parts = dim.parts();
+  if (parts.op == DimOp::Constant || parts.op == DimOp::Symbol) return add_slot(dim, 0);
+  const int left = slot(parts.left), right = slot(parts.right), segment = std::max(levels_[left], levels_[right]);
+  return segments_[segment].operations.emplace_back(parts.op, add_slot(dim, segment), left, right).slot;
+}
+
+void DimProgram::run(int segment, std::span<const int64_t> symbols, std::span<int64_t> slots) const {
+  for (const Load& load : segments_[segment].loads) slots[load.slot] = symbols[load.symbol->id];
+  for (const auto& [op, slot, left, right] : segments_[segment].operations) {
+    const std::optional<int64_t> value = combine_numbers(op, slots[left], slots[right]);
+    if (!value) fail(GMILL_INVALID_SHAPE, "the shapes are so large that a size overflows 64 bits");
+    slots[slot] = *value;
+  }
+}
+
+void DimProgram::limit(const Dim& symbol, const Dim& bound) {
+  const int own = slot(symbol), other = slot(bound);
+  if (levels_[other] >= levels_[own]) return;
+  for (Load& load : segments_[levels_[own]].loads) {
+    if (load.slot == own && load.limit < 0) load.limit = other;
+  }
+}
+
+void DimProgram::bound(std::span<const int64_t> symbols, bool or_smaller, std::span<Range> ranges) const {
+  std::ranges::transform(initial_, ranges.begin(), [](int64_t value) { return Range{value, value}; });
+  for (const Segment& segment : segments_) {
+    for (const auto& [slot, symbol, limit] : segment.loads) {
+      Range& range = ranges[slot] = symbol->range;
+      if (&segment == &segments_.front()) {
+        range = {or_smaller ? range.min : symbols[symbol->id], symbols[symbol->id]};
+      } else if (limit >= 0) {
+        range.max = std::min(range.max, ranges[limit].max);
+      }
+      // The default limit only keeps arithmetic safe. It is no promise to allocate by.
+      if (range.max >= any_size.max) range.max = Range::unlimited;
+    }
+    for (const auto& [op, slot, left, right] : segment.operations) ranges[slot] = combine_ranges(op, ranges[left], ranges[right]);
+  }
+}
+
+}  // namespace gmill

@@ -1,0 +1,253 @@
+#include "runtime/plan/executor.hpp"
+
+#include <chrono>
+
+namespace gmill {
+namespace {
+
+// Below about 10 microseconds of work, handing some to another core costs more than it saves.
+bool is_worth_sharing(const Executor::Cost& cost) {
+  return cost.flops / 8 + cost.activation_bytes / 2 + cost.weight_bytes / 2 > 96 * 1024;
+}
+
+}  // namespace
+
+class Executor::Setup final : public StepSetup {
+ public:
+  Setup(Executor& executor, size_t task)
+      : executor_(executor), placed_(executor.schedule_.placed), task_(task), node_(placed_.tasks[task].node) {
+    for (const ValueId value : node_.inputs) inputs_.push_back(placed_.values[value].type);
+    for (const ValueId value : node_.outputs) outputs_.push_back(placed_.values[value].type);
+  }
+
+  const kernels::Kernels& kernels() const override { return executor_.machine_.kernels(); }
+  Types inputs() const override { return inputs_; }
+  Types outputs() const override { return outputs_; }
+  const Weight* weight(int input) const override { return placed_.values[node_.inputs[input]].weight.get(); }
+  int inner_axis() const override { return unit_axis(outputs_[0].shape, placed_.placements[node_.outputs[0]].layout); }
+
+  bool is_dynamic() const override {
+    const auto is_fixed = [](const TensorType& type) { return is_static(type.shape); };
+    return !std::ranges::all_of(inputs_, is_fixed) || !std::ranges::all_of(outputs_, is_fixed);
+  }
+
+  int slot(const Dim& dim) override {
+    const int slot = executor_.dims_.slot(dim);
+    expect(executor_.dims_.segment_of(slot) <= placed_.tasks[task_].segment, "a size is used before it is known");
+    return slot;
+  }
+
+  Executor& body(int index) override {
+    const Schedule& body = executor_.schedule_.bodies[task_][index];
+    return *executor_.bodies_.emplace_back(std::make_unique<Executor>(body, executor_.machine_, executor_.symbols_));
+  }
+
+ private:
+  Executor& executor_;
+  const PlacedFunction& placed_;
+  size_t task_;
+  const Node& node_;
+  std::vector<TensorType> inputs_, outputs_;
+};
+
+Executor::Executor(const Schedule& schedule, Machine& machine, std::span<int64_t> symbols)
+    : schedule_(schedule), machine_(machine), symbols_(symbols), dims_(schedule.dims) {
+  const PlacedFunction& placed = schedule.placed;
+  size_t most_operands = 0;
+  for (size_t task = 0; task < placed.tasks.size(); ++task) {
+    const Node& node = placed.tasks[task].node;
+    Setup setup(*this, task);
+    stages_.push_back({node.op.make_step(setup)});
+    most_operands = std::max(most_operands, node.inputs.size() + node.outputs.size());
+  }
+  costs_.resize(stages_.size());
+  operands_.resize(most_operands);
+  slots_ = dims_.initial_slots();
+  ranges_.resize(slots_.size());
+  bound_.resize(symbols.size());
+  for (auto* offsets : {&starts_, &ends_, &trial_starts_}) offsets->resize(placed.buffers.size());
+  arenas_.resize(schedule.segments.size());
+  arena_sizes_.resize(arenas_.size());
+  inputs_.resize(schedule.function.inputs.size());
+  for (const ValueId result : placed.results) outputs_.push_back({placed.placements[result].buffer});
+  bases_.resize(arenas_.size());
+  for (const Buffer& buffer : placed.buffers) {
+    const bool is_constant = buffer.kind == Buffer::Constant;
+    bases_.push_back(is_constant ? const_cast<std::byte*>(placed.values[buffer.index].weight->bytes.data()) : nullptr);
+  }
+}
+
+void Executor::resolve(ValueId value, Operand& operand) const {
+  const std::vector<int>& slots = schedule_.value_slots[value];
+  const int buffer = schedule_.placed.placements[value].buffer;
+  operand.dtype = schedule_.placed.values[value].type.dtype;
+  operand.rank = static_cast<int>(slots.size() / 2);
+  operand.shape = operand.strides = {};
+  bool is_empty = false;
+  for (int axis = 0; axis < operand.rank; ++axis) {
+    operand.shape[axis] = slots_[slots[1 + 2 * axis]];
+    operand.strides[axis] = operand.shape[axis] == 1 ? 0 : slots_[slots[2 + 2 * axis]];
+    is_empty |= operand.shape[axis] == 0;
+  }
+  const int64_t offset = is_empty ? 0 : slots_[slots[0]] * size_of(operand.dtype);
+  const Buffer& home = schedule_.placed.buffers[buffer];
+  operand.address = home.kind == Buffer::Workspace ? Address{home.segment, starts_[buffer] + offset} : Address{base_of(buffer), offset};
+}
+
+Operand Executor::resolve(ValueId value) const {
+  Operand operand;
+  resolve(value, operand);
+  return operand;
+}
+
+std::span<const Operand> Executor::resolve(const std::vector<ValueId>& values, size_t position) {
+  for (size_t i = 0; i < values.size(); ++i) resolve(values[i], operands_[position + i]);
+  return {operands_.data() + position, values.size()};
+}
+
+std::optional<Operand> Executor::first_result(size_t task) const {
+  const auto& [node, segment] = schedule_.placed.tasks[task];
+  return segment < ready_segments_ && !node.outputs.empty() ? std::optional(resolve(node.outputs[0])) : std::nullopt;
+}
+
+void Executor::resize(int index) {
+  const Schedule::Segment& segment = schedule_.segments[index];
+  ready_segments_ = index;
+  dims_.run(index, symbols_, slots_);
+  for (const auto& [requirement, left, right] : segment.checks) {
+    if (!holds(requirement->relation, slots_[left], slots_[right])) {
+      fail(GMILL_INVALID_SHAPE, describe_failure(*requirement, slots_[left], slots_[right]));
+    }
+  }
+  arena_sizes_[index] = segment.arena.lay_out([&](int buffer) { return bytes_of(buffer); }, starts_, ends_);
+  if (arena_sizes_[index] >= Arena::too_large) fail(GMILL_OUT_OF_MEMORY, "the shapes need more memory than any machine has");
+  for (size_t task = segment.first_task; task < segment.last_task; ++task) resize_stage(task);
+  ready_segments_ = index + 1;
+}
+
+void Executor::resize_stage(size_t task) {
+  const Node& node = schedule_.placed.tasks[task].node;
+  const Sizes sizes{resolve(node.inputs, 0), resolve(node.outputs, node.inputs.size()), slots_, machine_.threads()};
+  Cost& cost = costs_[task] = {};
+  for (const Operand& output : sizes.outputs) cost.activation_bytes += output.count() * size_of(output.dtype);
+  Stage& stage = stages_[task];
+  stage.tasks = 0;
+  if (cost.activation_bytes == 0) return;
+
+  const Work work = stage.step->resize(sizes);
+  cost.flops = work.flops;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const int buffer = schedule_.placed.placements[node.inputs[i]].buffer;
+    const int64_t bytes = std::min(sizes.inputs[i].count() * size_of(sizes.inputs[i].dtype), bytes_of(buffer));
+    (schedule_.placed.buffers[buffer].kind == Buffer::Constant ? cost.weight_bytes : cost.activation_bytes) += bytes;
+  }
+  stage.tasks = work.tasks;
+  stage.is_shared = machine_.threads() > 1 && work.tasks > 1 && is_worth_sharing(cost);
+  machine_.provide(work.scratch, stage.is_shared);
+}
+
+int64_t Executor::arena_bound(int segment) {
+  const auto most_bytes = [&](int buffer) { return ranges_[schedule_.buffer_slots[buffer]].max; };
+  return schedule_.segments[segment].arena.lay_out(most_bytes, trial_starts_, ends_);
+}
+
+int64_t Executor::workspace_size() {
+  dims_.bound(symbols_, true, ranges_);
+  const int64_t bound = arena_bound(0);
+  return bound < Arena::too_large ? bound : arena_sizes_[0];
+}
+
+std::optional<int64_t> Executor::output_bound(size_t index, int axis) {
+  dims_.bound(symbols_, false, ranges_);
+  const int64_t bound = ranges_[schedule_.value_slots[schedule_.placed.results[index]][1 + 2 * axis]].max;
+  return bound < Arena::too_large ? std::optional(bound) : std::nullopt;
+}
+
+gmill_shape_certainty Executor::certainty() {
+  if (arenas_.size() == 1) return GMILL_SHAPES_EXACT;
+  dims_.bound(symbols_, false, ranges_);
+  const auto is_bounded = [&](int slot) { return ranges_[slot].max < Arena::too_large; };
+  return std::ranges::all_of(schedule_.buffer_slots, is_bounded) ? GMILL_SHAPES_BOUNDED : GMILL_SHAPES_UNBOUNDED;
+}
+
+void Executor::reserve(int segment) {
+  Block& arena = arenas_[segment];
+  if (!arena.data() || arena.size() < arena_sizes_[segment]) arena.reserve(segment == 0 ? workspace_size() : arena_sizes_[segment]);
+  bases_[segment] = arena.data();
+}
+
+void Executor::bind_symbols(int index) {
+  const Schedule::Segment& segment = schedule_.segments[index];
+  const Node& node = schedule_.placed.tasks[segment.first_task].node;
+  stages_[segment.first_task].step->measure({bases_.data()}, resolve(node.inputs, 0), {bound_.data(), segment.symbols.size()});
+  for (size_t i = 0; i < segment.symbols.size(); ++i) {
+    const auto& [id, name, range] = *segment.symbols[i];
+    if (bound_[i] < range.min || bound_[i] > range.max) {
+      fail(GMILL_INVALID_DATA, "the data make the size '", name, "' ", bound_[i], ", but it must be from ", range.min, " to ", range.max);
+    }
+    symbols_[id] = bound_[i];
+  }
+}
+
+void Executor::take_outputs(int segment) {
+  for (const int index : schedule_.segments[segment].outputs) {
+    auto& [buffer, given, own] = outputs_[index];
+    if (!given.data()) {
+      own.reserve(bytes_of(buffer));
+    } else if (std::ssize(given) < bytes_of(buffer)) {
+      fail(GMILL_INVALID_ARGUMENT, "output '", schedule_.function.outputs[index].name, "' needs ", bytes_of(buffer),
+           " bytes, but its buffer has ", given.size());
+    }
+    bases_[base_of(buffer)] = given.data() ? given.data() : own.data();
+  }
+}
+
+void Executor::run_stages(size_t first, size_t last) {
+  const Frame frame{bases_.data()};
+  size_t task = first;
+  const auto run_stage = [&] {
+    const auto& [step, tasks, is_shared] = stages_[task];
+    if (tasks > 0) is_shared ? machine_.run_shared(*step, frame, tasks) : machine_.run_alone(*step, frame, tasks);
+  };
+  try {
+    if (!machine_.is_profiling) {
+      for (; task < last; ++task) run_stage();
+      return;
+    }
+    for (auto start = std::chrono::steady_clock::now(); task < last; ++task) {
+      run_stage();
+      const auto before = std::exchange(start, std::chrono::steady_clock::now());
+      costs_[task].nanoseconds = std::chrono::nanoseconds(start - before).count();
+    }
+  } catch (const Error& error) {
+    const std::vector<std::string>& sources = schedule_.placed.tasks[task].node.sources;
+    fail(error.status(), error.what(), sources.empty() ? "" : cat(" at node '", sources[0], "'"));
+  }
+}
+
+void Executor::run(Bytes workspace) {
+  prepare(0);
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (std::ssize(inputs_[i]) < input_bytes(i)) {
+      fail(GMILL_INVALID_ARGUMENT, "input '", schedule_.function.inputs[i].name, "' needs ", input_bytes(i),
+           " bytes, but its buffer has ", inputs_[i].size());
+    }
+    bases_[base_of(static_cast<int>(i))] = inputs_[i].data();
+  }
+  if (!workspace.data()) {
+    reserve(0);
+  } else if (bases_[0] = workspace.data(); std::ssize(workspace) < arena_sizes_[0]) {
+    fail(GMILL_INVALID_ARGUMENT, "the workspace has ", workspace.size(), " bytes, but needs ", workspace_size());
+  }
+  for (int index = 0; index < std::ssize(arenas_); ++index) {
+    if (index > 0) {
+      bind_symbols(index);
+      prepare(index);
+      reserve(index);
+    }
+    take_outputs(index);
+    run_stages(schedule_.segments[index].first_task, schedule_.segments[index].last_task);
+  }
+}
+
+}  // namespace gmill

@@ -1,0 +1,90 @@
+#include "runtime/plan/schedule.hpp"
+
+namespace gmill {
+namespace {
+
+void find_segments(Schedule& schedule) {
+  const std::vector<Task>& tasks = schedule.placed.tasks;
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    Schedule::Segment& segment = schedule.segments[tasks[i].segment];
+    if (segment.last_task == 0) segment.first_task = i;
+    segment.last_task = i + 1;
+    for (const Dim& symbol : tasks[i].node.op.binds()) {
+      schedule.dims.bind_in(tasks[i].segment, symbol);
+      segment.symbols.push_back(symbol.symbol());
+    }
+  }
+}
+
+void add_checks(Schedule& schedule) {
+  DimProgram& dims = schedule.dims;
+  for (const Requirement& requirement : schedule.function.constraints.requirements()) {
+    const int left = dims.slot(requirement.left), right = dims.slot(requirement.right);
+    schedule.segments[std::max(dims.segment_of(left), dims.segment_of(right))].checks.push_back({&requirement, left, right});
+    if (requirement.relation == Relation::AtMost && requirement.left.symbol()) dims.limit(requirement.left, requirement.right);
+  }
+}
+
+void add_value(Schedule& schedule, ValueId value, int segment) {
+  std::vector<int>& slots = schedule.value_slots[value];
+  if (slots.empty()) {
+    const Shape& shape = schedule.placed.values[value].type.shape;
+    const Layout& layout = schedule.placed.placements[value].layout;
+    slots.reserve(1 + 2 * shape.size());
+    slots.push_back(schedule.dims.slot(layout.offset));
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      slots.push_back(schedule.dims.slot(shape[axis]));
+      slots.push_back(schedule.dims.slot(layout.strides[axis]));
+    }
+  }
+  for (const int slot : slots) expect(schedule.dims.segment_of(slot) <= segment, "a size is used before it is known");
+}
+
+void plan_arenas(Schedule& schedule) {
+  const PlacedFunction& placed = schedule.placed;
+  std::vector<Lifetime> lifetimes(placed.buffers.size(), {.first = -1});
+  for (int i = 0; i < std::ssize(placed.tasks); ++i) {
+    const Node& node = placed.tasks[i].node;
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+      for (const ValueId value : *values) {
+        Lifetime& lifetime = lifetimes[placed.placements[value].buffer];
+        if (lifetime.first < 0) lifetime.first = i;
+        lifetime.last = i;
+      }
+    }
+  }
+  std::vector<std::vector<Lifetime>> by_segment(schedule.segments.size());
+  for (int i = 0; i < std::ssize(placed.buffers); ++i) {
+    const Buffer& buffer = placed.buffers[i];
+    const auto [unused, first, last, size] = lifetimes[i];
+    const int slot = schedule.buffer_slots.emplace_back(schedule.dims.slot(buffer.bytes));
+    expect(schedule.dims.segment_of(slot) <= buffer.segment, "a size is used before it is known");
+    if (buffer.kind == Buffer::Output) schedule.segments[buffer.segment].outputs.push_back(buffer.index);
+    if (buffer.kind == Buffer::Workspace && first >= 0) by_segment[buffer.segment].push_back({i, first, last, buffer.bytes.typical()});
+  }
+  for (size_t i = 0; i < by_segment.size(); ++i) schedule.segments[i].arena = Arena(std::move(by_segment[i]));
+}
+
+}  // namespace
+
+Schedule::Schedule(const Function& function)
+    : function(function),
+      placed(place(function)),
+      dims(placed.segment_count),
+      segments(placed.segment_count),
+      value_slots(placed.values.size()) {
+  find_segments(*this);
+  add_checks(*this);
+  for (const Input& input : function.inputs) add_value(*this, input.value, 0);
+  for (const ValueId result : placed.results) add_value(*this, result, placed.buffers[placed.placements[result].buffer].segment);
+  for (const auto& [node, segment] : placed.tasks) {
+    const int input_segment = node.op.binds().empty() ? segment : segment - 1;
+    for (const ValueId value : node.inputs) add_value(*this, value, input_segment);
+    for (const ValueId value : node.outputs) add_value(*this, value, segment);
+    std::vector<Schedule>& own = bodies.emplace_back();
+    for (const Body& body : bodies_of(node.op)) own.emplace_back(*body);
+  }
+  plan_arenas(*this);
+}
+
+}  // namespace gmill

@@ -1,0 +1,200 @@
+#include "runtime/steps/elementwise.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/steps/nest.hpp"
+
+namespace gmill {
+
+using kernels::carrier_of;
+using kernels::Rows;
+
+// Turns instructions into loops on carrier types, and gives their values places.
+class Elementwise::Compiler {
+ public:
+  Compiler(Elementwise& target, std::span<const Input> inputs) : target_(target), place_count_(1 + inputs.size()) {
+    for (const Input& input : inputs) inputs_.push_back({input, -1});
+  }
+
+  void compile(const Program& program) {
+    std::vector<int> values;
+    for (const auto& [opcode, type, operands] : program) {
+      std::vector<int> from;
+      from.reserve(operands.size());
+      for (const int operand : operands) from.push_back(is_input(operand) ? load(input_index(operand)) : values[operand]);
+      const bool is_last = values.size() + 1 == program.size();
+      int value = from[0];
+      if (opcode == Opcode::Not && type == DType::Bool) {
+        constexpr int32_t zero = 0;
+        value = compute(Opcode::Equal, DType::I32, {value, constant(DType::I32, &zero)});
+      } else if (opcode != Opcode::Cast) {
+        value = compute(opcode, carrier_of(type), from);
+      }
+      // Narrow integers must wrap around. Narrow floats keep their extra precision until a cast asks otherwise.
+      const bool is_inexact = type != carrier_of(type) && (is_last || is_integer(type));
+      if (opcode == Opcode::Cast || is_inexact) value = cast(value, type);
+      values.push_back(is_last ? value : carried(value));
+    }
+    assign_places();
+  }
+
+ private:
+  struct Value {
+    DType dtype;
+    int place = -1;
+    size_t last_use = 0;
+  };
+  struct Pending {
+    kernels::MapLoop run;
+    int result;
+    std::vector<int> operands;
+  };
+
+  int new_place(int64_t element_size) {
+    target_.element_sizes_.at(place_count_) = element_size;
+    return static_cast<int>(place_count_++);
+  }
+
+  int add_value(DType dtype, int place = -1) {
+    values_.push_back({dtype, place});
+    return static_cast<int>(values_.size()) - 1;
+  }
+
+  int constant(DType dtype, const void* element) {
+    const int64_t size = size_of(dtype);
+    Constant& made = target_.constants_.emplace_back(new_place(size));
+    for (int64_t i = 0; i < splat_width; ++i) std::memcpy(made.splat.data() + i * size, element, size);
+    return add_value(dtype, made.place);
+  }
+
+  int load(int index) {
+    auto& [input, value] = inputs_[index];
+    if (value >= 0) return value;
+    const int64_t size = size_of(input.dtype);
+    if (input.weight && std::ssize(input.weight->bytes) == size) {
+      return value = carried(constant(input.dtype, input.weight->bytes.data()));
+    }
+    target_.inputs_.push_back({1 + index, size});
+    target_.element_sizes_[1 + index] = size;
+    return value = carried(add_value(input.dtype, 1 + index));
+  }
+
+  int emit(kernels::MapLoop run, DType dtype, std::vector<int> operands) {
+    for (const int operand : operands) values_[operand].last_use = pending_.size();
+    return pending_.emplace_back(run, add_value(dtype), std::move(operands)).result;
+  }
+
+  int compute(Opcode opcode, DType carrier, const std::vector<int>& operands) {
+    return emit(target_.kernels_.map_loop(opcode, values_[operands.back()].dtype), carrier, operands);
+  }
+
+  int cast(int value, DType to) { return emit(target_.kernels_.cast_loop(values_[value].dtype, to), to, {value}); }
+
+  int carried(int value) {
+    const DType dtype = values_[value].dtype;
+    return dtype == carrier_of(dtype) ? value : cast(value, carrier_of(dtype));
+  }
+
+  void assign_places() {
+    auto& sizes = target_.element_sizes_;
+    std::vector<int> spare;
+    for (size_t i = 0; i < pending_.size(); ++i) {
+      const auto& [run, made, operands] = pending_[i];
+      for (const int operand : operands) {
+        const int place = values_[operand].place;
+        const bool is_temporary = std::ranges::count(target_.temporaries_, place) != 0;
+        if (is_temporary && values_[operand].last_use == i && std::ranges::count(spare, place) == 0) spare.push_back(place);
+      }
+      const int64_t size = size_of(values_[made].dtype);
+      int& place = values_[made].place;
+      if (i + 1 == pending_.size()) {
+        sizes[place = result] = size;
+      } else if (const auto fit = std::ranges::find(spare, size, [&](int p) { return sizes[p]; }); fit != spare.end()) {
+        place = *fit;
+        spare.erase(fit);
+      } else {
+        target_.temporaries_.push_back(place = new_place(size));
+      }
+      Loop& loop = target_.loops_.emplace_back(run);
+      loop.places[0] = place;
+      for (size_t j = 0; j < 3; ++j) loop.places[1 + j] = values_[operands[std::min(j, operands.size() - 1)]].place;
+    }
+    target_.register_count_ = 1 + std::ssize(target_.inputs_) + std::ssize(target_.temporaries_);
+    target_.register_bytes_ = block * std::ranges::max(sizes);
+  }
+
+  Elementwise& target_;
+  size_t place_count_;
+  std::vector<std::pair<Input, int>> inputs_;
+  std::vector<Value> values_;
+  std::vector<Pending> pending_;
+};
+
+Elementwise::Elementwise(const Program& program, std::span<const Input> inputs, const kernels::Kernels& kernels)
+    : kernels_(kernels) {
+  Compiler(*this, inputs).compile(program);
+}
+
+void Elementwise::run_block(int64_t rows, int64_t columns, Rows* places) const {
+  // A loop whose operands have no gaps between their rows runs over them as one, which fills its vectors.
+  const auto is_flat = [&](int place) {
+    return places[place].row_bytes == (places[place].column_mask < 0 ? columns * element_sizes_[place] : 0);
+  };
+  for (const auto& [run, at] : loops_) {
+    const bool as_one = rows > 1 && is_flat(at[0]) && is_flat(at[1]) && is_flat(at[2]) && is_flat(at[3]);
+    run(places[at[0]], places[at[1]], places[at[2]], places[at[3]], as_one ? 1 : rows, as_one ? rows * columns : columns);
+  }
+}
+
+void Elementwise::run(int64_t rows, int64_t columns, const Source* inputs, const kernels::Matrix<void>& y,
+                      std::byte* scratch) const {
+  const auto is_direct = [&](const auto& matrix) { return matrix.column_stride == 1 || columns == 1; };
+  bool is_staged = !is_direct(y), is_transposed = is_staged, has_splats = false;
+  for (const Staged& input : inputs_) {
+    const Source& x = inputs[input.place - 1];
+    is_staged |= !is_direct(x);
+    is_transposed |= !is_direct(x) && x.column_stride != 0;
+    has_splats |= !is_direct(x) && x.column_stride == 0;
+  }
+  int64_t width = columns, height = rows;
+  if ((is_staged || !temporaries_.empty()) && rows * std::max(columns, splat_width) > block) {
+    width = even_block(columns, is_transposed && rows > 1 ? 64 : block, splat_width);
+    height = block / (has_splats ? std::max(width, splat_width) : width);
+  }
+
+  Rows places[max_places];
+  for (const Constant& constant : constants_) {
+    places[constant.place] = {const_cast<std::byte*>(constant.splat.data()), 0, splat_width - 1};
+  }
+  for (int64_t row = 0; row < rows; row += height) {
+    for (int64_t column = 0; column < columns; column += width) {
+      const int64_t tall = std::min(height, rows - row), wide = std::min(width, columns - column);
+      const auto start = [&](const auto& matrix, int64_t size) {
+        return static_cast<std::byte*>(const_cast<void*>(matrix.data)) +
+               (row * matrix.row_stride + column * matrix.column_stride) * size;
+      };
+      std::byte* free = scratch;
+      const auto take_register = [&] { return std::exchange(free, free + register_bytes_); };
+      for (const auto& [place, size] : inputs_) {
+        const Source& x = inputs[place - 1];
+        if (is_direct(x)) {
+          places[place] = {start(x, size), x.row_stride * size, -1};
+          continue;
+        }
+        const bool is_splat = x.column_stride == 0, is_repeated = x.row_stride == 0;
+        const int64_t count = is_splat ? splat_width : wide;
+        places[place] = {take_register(), is_repeated ? 0 : count * size, is_splat ? splat_width - 1 : -1};
+        kernels_.copy(size, is_repeated ? 1 : tall, count, {start(x, size), x.row_stride, x.column_stride},
+                      {places[place].data, count, 1});
+      }
+      for (const int place : temporaries_) places[place] = {take_register(), wide * element_sizes_[place], -1};
+      const int64_t size = element_sizes_[result];
+      places[result] = is_direct(y) ? Rows{start(y, size), y.row_stride * size, -1} : Rows{free, wide * size, -1};
+      run_block(tall, wide, places);
+      if (!is_direct(y)) kernels_.copy(size, tall, wide, {free, wide, 1}, {start(y, size), y.row_stride, y.column_stride});
+    }
+  }
+}
+
+}  // namespace gmill

@@ -1,0 +1,121 @@
+#include "runtime/steps/epilogue.hpp"
+
+#include <cmath>
+#include <limits>
+
+namespace gmill {
+namespace {
+
+constexpr int64_t cached_elements = 48 * 1024;
+
+// The instructions from `first` on, with the result of the one before as their first input.
+Program tail_of(const Program& program, int first) {
+  Program tail(program.begin() + first, program.end());
+  for (Instruction& instruction : tail) {
+    for (int& operand : instruction.operands) {
+      if (!is_input(operand)) operand = operand < first ? input_operand(0) : operand - first;
+    }
+  }
+  return tail;
+}
+
+int64_t use_count(const Program& program, int operand) {
+  int64_t count = 0;
+  for (const Instruction& instruction : program) count += std::ranges::count(instruction.operands, operand);
+  return count;
+}
+
+}  // namespace
+
+Epilogue::Epilogue(const Program& program, const StepSetup& setup, int first_extra)
+    : kernels_(setup.kernels()), first_extra_(first_extra) {
+  std::vector<Elementwise::Input> inputs{{DType::F32, nullptr}};
+  for (int i = first_extra; i < std::ssize(setup.inputs()); ++i) inputs.push_back({setup.inputs()[i].dtype, setup.weight(i)});
+  addresses_.resize(inputs.size());
+  for (const Elementwise::Input& input : inputs) element_sizes_.push_back(size_of(input.dtype));
+
+  const auto is_extra = [](int operand) { return is_input(operand) && input_index(operand) > 0; };
+  const auto number = [&](int operand) {
+    const Weight* weight = is_extra(operand) ? inputs[input_index(operand)].weight : nullptr;
+    return weight && weight->bytes.size() == sizeof(float) ? weight->elements<float>()[0] : std::nanf("");
+  };
+  int done = 0;
+  for (int sum = input_operand(0); done < std::ssize(program) && !finish_.clamp; sum = done++) {
+    const auto& [opcode, type, operands] = program[done];
+    if (operands.size() < 2 || use_count(program, sum) != 1 || (operands[0] != sum && operands[1] != sum)) break;
+    const int other = operands[operands[0] == sum ? 1 : 0];
+    if (opcode == Opcode::Add && is_extra(other) && finish_.addend_count < kernels::Finish::max_addends) {
+      addends_[finish_.addend_count++] = input_index(other);
+      continue;
+    }
+    if (opcode != Opcode::Max && opcode != Opcode::Min && opcode != Opcode::Clamp) break;
+    constexpr float infinity = std::numeric_limits<float>::infinity();
+    finish_.low = opcode == Opcode::Min ? -infinity : number(other);
+    finish_.high = opcode == Opcode::Max ? infinity : number(opcode == Opcode::Min ? other : operands[2]);
+    if (std::isnan(finish_.low) || std::isnan(finish_.high)) break;
+    finish_.clamp = true;
+  }
+  if (done < std::ssize(program)) rest_.emplace(tail_of(program, done), inputs, kernels_);
+}
+
+void Epilogue::resize(const Sizes& sizes) {
+  addresses_[y] = sizes.outputs[0].address;
+  for (size_t i = 1; i < addresses_.size(); ++i) addresses_[i] = sizes.inputs[first_extra_ + i - 1].address;
+}
+
+Epilogue::Loops::Axis Epilogue::axis(const Sizes& sizes, int axis) const {
+  const Operand& result = sizes.outputs[0];
+  Loops::Axis walked{result.shape[axis], {result.strides[axis]}};
+  for (size_t i = 1; i < addresses_.size(); ++i) {
+    walked.strides[i] = sizes.inputs[first_extra_ + i - 1].stride_from_end(result.rank - axis);
+  }
+  return walked;
+}
+
+void Epilogue::fill(kernels::Finish& finish, const Frame& frame, const Place& place) const {
+  finish = finish_;
+  for (int n = 0; n < finish.addend_count; ++n) {
+    const int i = addends_[n];
+    finish.addends[n] = {frame.at<float>(addresses_[i]) + place.offsets[i], place.row_strides[i], place.column_strides[i]};
+  }
+}
+
+void Epilogue::run_rest(const Frame& frame, const Place& place, int64_t rows, int64_t columns, std::byte* scratch) const {
+  if (!rest_) return;
+
+  Elementwise::Source inputs[max_program_inputs];
+  for (size_t i = 0; i < addresses_.size(); ++i) {
+    inputs[i] = {frame.at(addresses_[i]) + place.offsets[i] * element_sizes_[i], place.row_strides[i], place.column_strides[i]};
+  }
+  rest_->run(rows, columns, inputs, {result(frame, place), place.row_strides[y], place.column_strides[y]}, scratch);
+}
+
+void Epilogue::multiply(kernels::Gemm& gemm, const Frame& frame, const Place& place, std::byte* scratch) const {
+  gemm.c = result(frame, place);
+  gemm.c_row = place.row_strides[y];
+  fill(gemm.finish, frame, place);
+  kernels_.gemm(gemm);
+  run_rest(frame, place, gemm.rows, gemm.columns, scratch);
+}
+
+bool is_streamed(int64_t depth, int64_t columns) { return depth * columns > cached_elements; }
+
+ProductTile choose_tile(const ProductSize& size, int threads, const kernels::Kernels& kernels) {
+  constexpr int64_t row_grain = 6;
+  // Weights that do not stay in cache are read once for each block of rows, so there the blocks are as tall as can be.
+  const bool streams = is_streamed(size.depth, size.columns);
+  const int64_t fitting = (streams ? cached_elements : cached_elements / 8) / std::max<int64_t>(size.row_elements, 1);
+  ProductTile tile{even_block(size.rows, streams ? std::max<int64_t>(fitting, 64) : std::clamp<int64_t>(fitting, 24, 192), row_grain)};
+  tile.columns = even_block(size.columns, cached_elements / 2 / tile.rows, kernels.gemm_columns);
+  const int64_t wanted = threads > 1 ? 4 * threads : 1;
+  const int64_t row_tasks = size.count * ceil_div(size.rows, tile.rows);
+  if (row_tasks < wanted) {
+    const int64_t share = round_up(ceil_div(size.columns, ceil_div(wanted, row_tasks)), 4 * kernels.gemm_columns);
+    tile.columns = std::min(tile.columns, share);
+    const int64_t other_tasks = size.count * ceil_div(size.columns, tile.columns);
+    if (other_tasks < threads) tile.rows = std::min(tile.rows, round_up(ceil_div(size.rows, threads), row_grain));
+  }
+  return tile;
+}
+
+}  // namespace gmill

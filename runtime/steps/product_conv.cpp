@@ -1,0 +1,209 @@
+// Convolution as a matrix product, with a table that says where each element of the depth lies.
+#include "runtime/steps/conv_steps.hpp"
+#include "runtime/steps/epilogue.hpp"
+#include "runtime/steps/pack.hpp"
+#include "runtime/steps/patch.hpp"
+
+namespace gmill {
+namespace {
+
+constexpr int lines = Slides::rank - 2, pixels = Slides::rank - 1;
+constexpr int64_t patch_limit = 64 * 1024, planar_patch = 6 * 1024;
+
+class ProductConv final : public Step {
+ public:
+  ProductConv(const Conv& op, bool planar, StepSetup& setup)
+      : kernels_(setup.kernels()),
+        order_(op.windows, setup),
+        epilogue_(op.epilogue, setup, 2),
+        is_planar_(planar),
+        is_depthwise_(op.depthwise),
+        is_dynamic_(setup.is_dynamic()) {
+    const Shape& weights = setup.inputs()[1].shape;
+    depth_ = weights[1].value();
+    panels_ = Panels(depth_, weights[2].value());
+    groups_ = weights[is_depthwise_ ? 2 : 0].value();
+    group_inputs_ = depth_ / order_.taps();
+    group_outputs_ = is_depthwise_ ? 1 : weights[2].value();
+    direct_offsets_.resize(depth_);
+    patch_offsets_.resize(depth_);
+  }
+
+  Work resize(const Sizes& sizes) override {
+    x_ = sizes.inputs[0].address;
+    weights_ = sizes.inputs[1].address;
+    epilogue_.resize(sizes);
+    channel_ = epilogue_.axis(sizes, 1);
+    for (int i = 0; i < Slides::rank; ++i) {
+      slides_[i] = order_.resolve(sizes, i);
+      axes_[i] = order_.axis(i) < 0 ? Axis{} : epilogue_.axis(sizes, order_.axis(i));
+    }
+    join_axes();
+    direct_.channel = sizes.inputs[0].strides[1];
+    for (int i = 0; i < Slides::rank; ++i) direct_.advance[i] = slides_[i].stride * slides_[i].x_stride;
+    choose_tiles(sizes.threads);
+
+    fill_offsets(direct_offsets_, direct_, [&](int i, int64_t tap) { return tap * slides_[i].dilation * slides_[i].x_stride; });
+    fill_offsets(patch_offsets_, patch_.addressing(), [&](int i, int64_t tap) { return patch_.tap_offset(i, tap); });
+    int64_t tasks = column_blocks_ = ceil_div(group_outputs_, tile_columns_);
+    for (int i = 0; i < Slides::rank; ++i) tasks *= blocks_[i] = ceil_div(slides_[i].output, tile_[i]);
+    patch_bytes_ = std::max(patch_.size(), is_dynamic_ ? patch_limit : 0) * static_cast<int64_t>(sizeof(float));
+    return {tasks, patch_bytes_ + epilogue_.scratch(), 2 * sizes.outputs[0].count() * depth_};
+  }
+
+  void run(const Frame& frame, int64_t first, int64_t last, std::byte* scratch) const override {
+    Point block{};
+    int64_t column_block = 0;
+    if (first > 0) {
+      column_block = first % column_blocks_;
+      for (int64_t i = pixels, rest = first / column_blocks_; i >= 0; rest /= blocks_[i--]) block[i] = rest % blocks_[i];
+    }
+    for (int64_t left = last - first; left > 0; column_block = 0) {
+      const int64_t count = std::min(left, column_blocks_ - column_block);
+      run_tile(frame, block, column_block, column_block + count, scratch);
+      left -= count;
+      for (int i = pixels; i >= 0 && ++block[i] == blocks_[i]; --i) block[i] = 0;
+    }
+  }
+
+  const char* kernel() const override { return is_planar_ ? "conv planar" : "conv"; }
+
+ private:
+  using Axis = Epilogue::Loops::Axis;
+
+  // Drops the axes that say nothing, and makes one of those that every operand walks as one.
+  void join_axes() {
+    for (int outer = lines, inner = pixels; outer >= 0; --outer) {
+      const Slide slide = std::exchange(slides_[outer], {});
+      const Axis axis = std::exchange(axes_[outer], {});
+      Slide& into = slides_[inner];
+      if (slide.is_pointwise() && slide.output == 1) continue;
+      if (slide.is_pointwise() && into.is_pointwise() && into.output > 1 && slide.x_stride == into.x_stride * into.input &&
+          Epilogue::Loops::continues(axis, axes_[inner])) {
+        axes_[inner].size = into.input = into.output *= slide.output;
+      } else {
+        slides_[--inner] = slide;
+        axes_[inner] = axis;
+      }
+    }
+  }
+
+  void choose_tiles(int threads) {
+    const int64_t width = slides_[pixels].output, height = slides_[lines].output, channels = groups_ * group_inputs_;
+    const int64_t outer = slides_[0].output * slides_[1].output;
+    joins_lines_ = !is_planar_ && (width == 1 || Epilogue::Loops::continues(axes_[lines], axes_[pixels]));
+    tile_columns_ = group_outputs_;
+    int64_t wanted = 0;
+    if (is_planar_) {
+      const int64_t share = ceil_div(outer * height * width, threads > 1 ? 4 * threads : 1);
+      wanted = std::max<int64_t>(std::min(planar_patch * order_.taps() / std::max({channels, group_outputs_ * order_.taps()}), share), 64);
+    } else {
+      const int64_t footprint = channels * std::min(order_.taps(), slides_[pixels].stride * slides_[lines].stride);
+      const ProductTile tile = choose_tile({outer, height * width, group_outputs_, depth_, footprint}, threads, kernels_);
+      wanted = tile.rows;
+      tile_columns_ = tile.columns;
+    }
+    // A tall window shares most of its patch with the next line.
+    const int64_t least_lines = slides_[lines].size > slides_[lines].stride ? 4 : 1;
+    const int64_t grain = is_planar_ ? 4 * panel_width : 6;
+    tile_ = {1, 1, even_block(height, std::max(wanted / width, least_lines)), even_block(width, std::max(wanted, grain * 4), grain)};
+    const bool channels_last = !is_planar_ && (direct_.channel == 1 || channels >= panel_width);
+    const auto plan = [&] { patch_.plan(slides_, tile_, {channels, direct_.channel, channels_last, is_planar_}); };
+    for (plan(); patch_.size() > patch_limit && (tile_[lines] > 1 || tile_[pixels] > grain); plan()) {
+      if (tile_[lines] > 1) {
+        tile_[lines] = even_block(height, tile_[lines] - ceil_div(tile_[lines], 4));
+      } else {
+        tile_[pixels] = std::max(tile_[pixels] / 2 / grain, int64_t{1}) * grain;
+      }
+    }
+    joins_lines_ = joins_lines_ && tile_[pixels] == width;
+  }
+
+  void fill_offsets(std::vector<int64_t>& offsets, const Addressing& addressing, auto&& tap_offset) const {
+    for (int64_t tap = 0; tap < order_.taps(); ++tap) {
+      int64_t start = 0;
+      for (int i = 0; i < Slides::rank; ++i) {
+        if (slides_[i].size > 1) start += tap_offset(i, tap / slides_[i].tap_stride % slides_[i].size);
+      }
+      for (int64_t c = 0; c < group_inputs_; ++c) offsets[tap * group_inputs_ + c] = start + c * addressing.channel;
+    }
+  }
+
+  void run_tile(const Frame& frame, const Point& block, int64_t first_block, int64_t last_block, std::byte* scratch) const {
+    Point first, count;
+    Epilogue::Loops::Offsets origin{};
+    int64_t x_offset = 0;
+    bool is_direct = true;
+    for (int i = 0; i < Slides::rank; ++i) {
+      const Slide& slide = slides_[i];
+      first[i] = block[i] * tile_[i];
+      count[i] = std::min(tile_[i], slide.output - first[i]);
+      is_direct &= slide.start(first[i]) >= 0 && slide.start(first[i]) + slide.span(count[i]) <= slide.input;
+      x_offset += slide.start(first[i]) * slide.x_stride;
+      if (first[i] > 0) move(origin, axes_[i], first[i]);
+    }
+    if (is_planar_) is_direct &= direct_.advance[pixels] == 1 && count[pixels] % panel_width == 0;
+    auto* patch = reinterpret_cast<float*>(scratch);
+    if (!is_direct) patch_.fill(kernels_, frame.at<float>(x_), first, count, patch);
+    const float* x = is_direct ? frame.at<float>(x_) + x_offset : patch;
+    const Addressing& addressing = is_direct ? direct_ : patch_.addressing();
+
+    kernels::Gemm gemm{.depth = depth_};
+    (is_planar_ ? gemm.b_offsets : gemm.a_offsets) = (is_direct ? direct_offsets_ : patch_offsets_).data();
+    const int64_t lines_at_once = joins_lines_ ? count[lines] : 1;
+    const auto& pixel_strides = axes_[count[pixels] == 1 && joins_lines_ ? lines : pixels].strides;
+    for (int64_t group = 0; group < groups_; ++group) {
+      const float* weights = frame.at<float>(weights_) + (is_depthwise_ ? panels_.offset(0, group) : group * panels_.size);
+      for (int64_t column = first_block * tile_columns_; column < std::min(last_block * tile_columns_, group_outputs_); column += tile_columns_) {
+        for (int64_t line = 0; line < count[lines]; line += lines_at_once) {
+          Epilogue::Loops::Offsets offsets = origin;
+          if (line > 0) move(offsets, axes_[lines], line);
+          if (group + column > 0) move(offsets, channel_, group * group_outputs_ + column);
+          const float* start = x + group * group_inputs_ * addressing.channel + line * addressing.advance[lines];
+          if (is_planar_) {
+            gemm.rows = group_outputs_, gemm.columns = count[pixels];
+            gemm.a = weights, gemm.a_row = 1, gemm.a_step = panels_.width, gemm.line = panel_width, gemm.a_line = panels_.stride;
+            gemm.b = start, gemm.b_panel = panel_width;
+            epilogue_.multiply(gemm, frame, {offsets, channel_.strides, pixel_strides}, scratch + patch_bytes_);
+          } else {
+            gemm.rows = lines_at_once * count[pixels], gemm.columns = std::min(tile_columns_, group_outputs_ - column);
+            gemm.a = start, gemm.a_row = addressing.advance[pixels], gemm.line = count[pixels], gemm.a_line = addressing.advance[lines];
+            read_panels(gemm, panels_, weights, column);
+            gemm.prefetch = origin[Epilogue::y] + line == 0 || is_streamed(depth_, group_outputs_);
+            epilogue_.multiply(gemm, frame, {offsets, pixel_strides, channel_.strides}, scratch + patch_bytes_);
+          }
+        }
+      }
+    }
+  }
+
+  static void move(Epilogue::Loops::Offsets& offsets, const Axis& axis, int64_t steps) {
+    for (size_t i = 0; i < offsets.size(); ++i) offsets[i] += steps * axis.strides[i];
+  }
+
+  const kernels::Kernels& kernels_;
+  Slides order_;
+  Epilogue epilogue_;
+  bool is_planar_, is_depthwise_, is_dynamic_, joins_lines_ = false;
+  int64_t depth_, groups_, group_inputs_, group_outputs_;
+  Panels panels_;
+
+  Address x_, weights_;
+  SlideSet slides_;
+  std::array<Axis, Slides::rank> axes_;
+  Axis channel_;
+  Point tile_{}, blocks_{};
+  int64_t tile_columns_ = 0, column_blocks_ = 0, patch_bytes_ = 0;
+  // A tile that meets no padding reads the input where it lies.
+  Addressing direct_;
+  Patch patch_;
+  std::vector<int64_t> direct_offsets_, patch_offsets_;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> make_product_conv(const Conv& op, bool planar, StepSetup& setup) {
+  return std::make_unique<ProductConv>(op, planar, setup);
+}
+
+}  // namespace gmill

@@ -1,0 +1,118 @@
+#include "runtime/system.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <charconv>
+#include <system_error>
+#include <thread>
+
+#include "runtime/error.hpp"
+
+#if defined(__linux__)
+#include <sched.h>
+#endif
+
+namespace gmill {
+namespace {
+
+[[noreturn]] void fail_to(const char* action, const std::string& path, int error = errno) {
+  fail(error == ENOMEM ? GMILL_OUT_OF_MEMORY : GMILL_IO_ERROR, "cannot ", action, " '", path, "': ",
+       std::generic_category().message(error));
+}
+
+class Descriptor {
+ public:
+  Descriptor(const std::string& path, int flags) : number_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
+  ~Descriptor() {
+    if (number_ >= 0) ::close(number_);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+void write_all(int descriptor, std::span<const std::byte> bytes, const std::string& path) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail_to("write", path);
+    bytes = bytes.subspan(std::max<ssize_t>(written, 0));
+  }
+}
+
+#if defined(__linux__)
+
+// The numbers at the start of a small file, or 0 for each that is not there.
+std::array<int64_t, 2> read_numbers(const char* path) {
+  std::array<char, 64> text{};
+  std::array<int64_t, 2> numbers{};
+  if (::read(Descriptor(path, O_RDONLY).number(), text.data(), text.size() - 2) <= 0) return numbers;
+  const char* end = std::from_chars(text.data(), &text.back(), numbers[0]).ptr;
+  std::from_chars(end + 1, &text.back(), numbers[1]);
+  return numbers;
+}
+
+int count_cores() {
+  cpu_set_t allowed;
+  const int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : std::thread::hardware_concurrency();
+  auto [quota, period] = read_numbers("/sys/fs/cgroup/cpu.max");
+  if (period == 0) {
+    quota = read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us")[0];
+    period = read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us")[0];
+  }
+  return static_cast<int>(quota > 0 && period > 0 ? std::min(cores, quota / period) : cores);
+}
+
+#else
+
+int count_cores() { return static_cast<int>(std::thread::hardware_concurrency()); }
+
+#endif
+
+}  // namespace
+
+SharedBytes map_file(const std::string& path) {
+  const Descriptor file(path, O_RDONLY | O_NONBLOCK);
+  struct stat status {};
+  if (file.number() < 0 || ::fstat(file.number(), &status) != 0) fail_to("open", path);
+  if (S_ISDIR(status.st_mode)) fail_to("open", path, EISDIR);
+  if (!S_ISREG(status.st_mode)) fail(GMILL_IO_ERROR, "cannot open '", path, "': it is not a regular file");
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0) return {};
+  void* data = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
+  if (data == MAP_FAILED) fail_to("map", path);
+  return {{static_cast<const std::byte*>(data), size}, {data, [size](void* start) { ::munmap(start, size); }}};
+}
+
+void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    fail(GMILL_IO_ERROR, "cannot write '", path, "': it is not a regular file");
+  }
+  static std::atomic<int> serial = 0;
+  const std::string partial = cat(path, ".", process_id(), "-", serial++, ".partial");
+  const Descriptor file(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  if (file.number() < 0) fail_to("write", path);
+  try {
+    produce([&](std::span<const std::byte> bytes) { write_all(file.number(), bytes, path); });
+    if (::fsync(file.number()) != 0 || ::rename(partial.c_str(), path.c_str()) != 0) fail_to("write", path);
+  } catch (...) {
+    ::unlink(partial.c_str());
+    throw;
+  }
+}
+
+int available_cores() { return std::max(count_cores(), 1); }
+
+int process_id() { return ::getpid(); }
+
+}  // namespace gmill

@@ -1,0 +1,92 @@
+#include "runtime/tensors.hpp"
+
+#include <algorithm>
+
+namespace gmill {
+namespace {
+
+void copy_from_axis(const kernels::Kernels& kernels, const gmill_tensor& from, const gmill_tensor& to, size_t axis,
+                    const std::byte* source, std::byte* target) {
+  const int64_t size = size_of(dtype_of(from));
+  if (axis + 2 < from.rank) {
+    for (int64_t i = 0; i < from.shape[axis]; ++i) {
+      copy_from_axis(kernels, from, to, axis + 1, source + i * from.strides[axis] * size, target + i * to.strides[axis] * size);
+    }
+    return;
+  }
+  const size_t last = from.rank - 1;
+  kernels.copy(size, axis < last ? from.shape[axis] : 1, from.shape[last], {source, from.strides[axis], from.strides[last]},
+               {target, to.strides[axis], to.strides[last]});
+}
+
+void copy_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, const gmill_tensor& to) {
+  copy_from_axis(kernels, from, to, 0, static_cast<const std::byte*>(from.data), static_cast<std::byte*>(to.data));
+}
+
+gmill_tensor row_major_at(gmill_tensor tensor, void* data) {
+  fill_row_major_strides(tensor);
+  tensor.data = data;
+  return tensor;
+}
+
+}  // namespace
+
+gmill_tensor describe_tensor(const std::string& name, const TensorType& type) {
+  gmill_tensor tensor{.type = to_public(type.dtype), .rank = type.shape.size(), .name = name.c_str()};
+  std::ranges::transform(type.shape, tensor.shape, [](const Dim& size) { return size.constant().value_or(GMILL_DYNAMIC); });
+  return tensor;
+}
+
+void set_shape(gmill_tensor& tensor, const Operand& operand) {
+  tensor.type = to_public(operand.dtype);
+  tensor.rank = operand.rank;
+  std::copy_n(operand.shape.begin(), operand.rank, tensor.shape);
+}
+
+DType dtype_of(const gmill_tensor& tensor) {
+  const std::optional<DType> dtype = from_public(tensor.type);
+  if (!dtype) fail(GMILL_INVALID_ARGUMENT, static_cast<int64_t>(tensor.type), " is not a type of element");
+  return *dtype;
+}
+
+int64_t spanned_bytes(const gmill_tensor& tensor) {
+  if (tensor.rank > GMILL_MAX_RANK) fail(GMILL_INVALID_ARGUMENT, "a tensor cannot have ", tensor.rank, " axes");
+  const bool is_strided = has_strides(tensor);
+  Dim count = 1, reach = 1;
+  for (size_t axis = 0; axis < tensor.rank; ++axis) {
+    if (tensor.shape[axis] < 0) fail(GMILL_INVALID_ARGUMENT, "axis ", axis, " of a tensor has no size");
+    if (tensor.strides[axis] < 0) fail(GMILL_INVALID_ARGUMENT, "axis ", axis, " of a tensor has a negative stride");
+    count = count * tensor.shape[axis];
+    if (is_strided) reach = reach + Dim(tensor.shape[axis] - 1) * tensor.strides[axis];
+  }
+  return ((is_strided && count != 0 ? reach : count) * size_of(dtype_of(tensor))).value();
+}
+
+bool has_strides(const gmill_tensor& tensor) {
+  return std::any_of(tensor.strides, tensor.strides + tensor.rank, [](int64_t stride) { return stride != 0; });
+}
+
+bool is_row_major(const gmill_tensor& tensor) {
+  if (!has_strides(tensor)) return true;
+  bool is_dense = true;
+  std::uint64_t stride = 1;
+  for (size_t axis = tensor.rank; axis-- > 0; stride *= tensor.shape[axis]) {
+    is_dense &= tensor.shape[axis] == 1 || static_cast<std::uint64_t>(tensor.strides[axis]) == stride;
+  }
+  return is_dense || stride == 0;
+}
+
+void fill_row_major_strides(gmill_tensor& tensor) {
+  int64_t stride = 1;
+  for (size_t axis = tensor.rank; axis-- > 0; stride *= tensor.shape[axis]) tensor.strides[axis] = stride;
+}
+
+void gather_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, void* to) {
+  copy_tensor(kernels, from, row_major_at(from, to));
+}
+
+void scatter_tensor(const kernels::Kernels& kernels, void* from, const gmill_tensor& to) {
+  copy_tensor(kernels, row_major_at(to, from), to);
+}
+
+}  // namespace gmill

@@ -1,0 +1,25 @@
+// Arrays as callers describe them.
+#pragma once
+
+#include "kernels/kernels.hpp"
+#include "runtime/ir/step.hpp"
+
+namespace gmill {
+
+// Sizes that can vary are GMILL_DYNAMIC.
+gmill_tensor describe_tensor(const std::string& name, const TensorType& type);
+void set_shape(gmill_tensor& tensor, const Operand& operand);
+
+// These throw if the description is impossible.
+DType dtype_of(const gmill_tensor& tensor);
+int64_t spanned_bytes(const gmill_tensor& tensor);
+
+bool has_strides(const gmill_tensor& tensor);
+bool is_row_major(const gmill_tensor& tensor);
+void fill_row_major_strides(gmill_tensor& tensor);
+
+// Between a tensor that has strides, and the same elements in row-major order.
+void gather_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, void* to);
+void scatter_tensor(const kernels::Kernels& kernels, void* from, const gmill_tensor& to);
+
+}  // namespace gmill
