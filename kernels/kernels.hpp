@@ -62,7 +62,8 @@ struct WindowLine {
   Finish finish;  // Its rows are the output pixels.
 };
 
-// Each row is a line. In x, and in y unless it is reduced, either lines or their elements are adjacent: the same in both.
+// Each row is a line. In x, and in y unless it is reduced, either lines or their elements are adjacent: the same in
+// both.
 struct Lines {
   int64_t count = 0, length = 0;
   Matrix<const void> x;

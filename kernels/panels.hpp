@@ -17,7 +17,10 @@ struct Panels {
 
   constexpr Panels() = default;
   constexpr Panels(int64_t depth, int64_t columns)
-      : width(columns > 8 ? panel_width : columns > 4 ? 8 : columns > 2 ? 4 : columns) {
+      : width(columns > 8   ? panel_width
+              : columns > 4 ? 8
+              : columns > 2 ? 4
+                            : columns) {
     // A spare row keeps neighbouring panels out of each other's cache sets. After a narrow panel, it lets a whole
     // vector be loaded from the last row.
     const bool spare_row = width < panel_width || depth % 16 == 0;

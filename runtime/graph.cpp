@@ -19,7 +19,8 @@ void check_arguments(const Function& function) {
       fail(GMILL_UNSUPPORTED, "argument '", name, "' has ", type.rank(), " axes; the most is ", GMILL_MAX_RANK);
     }
     const auto can_bind = [](const Dim& size) { return size.is_constant() || size.symbol(); };
-    expect(intent == GMILL_INTENT_OUT || std::ranges::all_of(type.shape, can_bind), "input '", name, "' cannot be ", type);
+    expect(intent == GMILL_INTENT_OUT || std::ranges::all_of(type.shape, can_bind), "input '", name, "' cannot be ",
+           type);
   }
 }
 
@@ -34,7 +35,8 @@ Graph::Graph(SharedBytes file, bool check_weights, const std::string& origin) : 
       schedules_.emplace_back(function);
     }
   } catch (const Error& error) {
-    fail(error.status() == GMILL_UNSUPPORTED ? GMILL_UNSUPPORTED : GMILL_INVALID_FILE, "cannot open ", origin, ": ", error.what());
+    fail(error.status() == GMILL_UNSUPPORTED ? GMILL_UNSUPPORTED : GMILL_INVALID_FILE, "cannot open ", origin, ": ",
+         error.what());
   }
 }
 

@@ -11,7 +11,8 @@ namespace {
 std::vector<int64_t> initial_symbols(const Function& function) {
   std::vector<int64_t> values;
   values.reserve(function.symbols.size());
-  for (const auto& symbol : function.symbols) values.push_back(std::clamp<int64_t>(0, symbol->range.min, symbol->range.max));
+  for (const auto& symbol : function.symbols)
+    values.push_back(std::clamp<int64_t>(0, symbol->range.min, symbol->range.max));
   return values;
 }
 
@@ -19,7 +20,10 @@ std::string describe_shape(const Shape& shape) {
   std::vector<std::string> sizes;
   for (const Dim& size : shape) {
     const auto [min, max] = size.range();
-    sizes.push_back(min == max ? cat(min) : max < any_size.max ? cat(min, "..", max) : min > 0 ? cat(min, "..") : "any");
+    sizes.push_back(min == max           ? cat(min)
+                    : max < any_size.max ? cat(min, "..", max)
+                    : min > 0            ? cat(min, "..")
+                                         : "any");
   }
   return cat(sizes);
 }
@@ -37,7 +41,8 @@ Instance::Instance(const Schedule& schedule, Machine& machine)
       extents_(argument_count(function_) + 1),
       checked_extents_(extents_),
       staging_(function_.inputs.size()) {
-  has_shapes_ = std::ranges::all_of(function_.inputs, [&](const Input& input) { return is_static(function_.type(input.value).shape); });
+  has_shapes_ = std::ranges::all_of(function_.inputs,
+                                    [&](const Input& input) { return is_static(function_.type(input.value).shape); });
 }
 
 Instance::Instance(const Instance& other, Machine& machine) : Instance(other.schedule_, machine) {
@@ -74,7 +79,8 @@ void Instance::bind_shape(size_t input, std::span<const int64_t> sizes) {
     if (!symbol) continue;
     const std::string* binder = std::exchange(binders_[symbol->id], &function_.inputs[input].name);
     if (binder && symbols_[symbol->id] != size) {
-      refuse_shape(input, sizes, cat(", with axis ", axis, " of size ", symbols_[symbol->id], " to match '", *binder, "'"));
+      refuse_shape(input, sizes,
+                   cat(", with axis ", axis, " of size ", symbols_[symbol->id], " to match '", *binder, "'"));
     }
     symbols_[symbol->id] = size;
   }
@@ -107,7 +113,8 @@ void Instance::set_shapes(std::span<gmill_shape> shapes, gmill_shape_certainty* 
   as_compiled.fill(GMILL_DYNAMIC);
   bind_shapes([&](size_t input) {
     const auto [rank, sizes] = shapes[function_.outputs.size() + input];
-    return rank > 0 ? std::span(sizes, rank) : std::span(as_compiled).first(function_.type(function_.inputs[input].value).rank());
+    return rank > 0 ? std::span(sizes, rank)
+                    : std::span(as_compiled).first(function_.type(function_.inputs[input].value).rank());
   });
   for (size_t index = 0; index < function_.outputs.size(); ++index) {
     const auto [rank, sizes] = shapes[index];
@@ -115,7 +122,8 @@ void Instance::set_shapes(std::span<gmill_shape> shapes, gmill_shape_certainty* 
       std::copy_n(executor_.output(index).shape.begin(), rank, sizes);
       continue;
     }
-    for (size_t axis = 0; axis < rank; ++axis) sizes[axis] = executor_.output_bound(index, static_cast<int>(axis)).value_or(GMILL_DYNAMIC);
+    for (size_t axis = 0; axis < rank; ++axis)
+      sizes[axis] = executor_.output_bound(index, static_cast<int>(axis)).value_or(GMILL_DYNAMIC);
   }
   if (certainty) *certainty = executor_.certainty();
 }
@@ -142,7 +150,9 @@ void Instance::check_memory(Bytes workspace) {
   if (extents_ == checked_extents_) return;
   if (start % alignment != 0) fail(GMILL_INVALID_ARGUMENT, "the workspace must be aligned to ", alignment, " bytes");
   const size_t count = argument_count(function_), outputs = function_.outputs.size();
-  const auto name = [&](size_t i) { return i < count ? cat("'", argument_at(function_, i).name, "'") : "the workspace"; };
+  const auto name = [&](size_t i) {
+    return i < count ? cat("'", argument_at(function_, i).name, "'") : "the workspace";
+  };
   for (size_t i = 0; i <= count; ++i) {
     const Extent own = extents_[i];
     if (own.start == own.end) continue;
@@ -204,7 +214,8 @@ namespace {
 void expect_room(const gmill_tensor& tensor, const std::string& name) {
   const int64_t needed = spanned_bytes(tensor);
   if (std::cmp_less(tensor.size, needed) || !tensor.data) {
-    fail(GMILL_INVALID_ARGUMENT, "'", name, "' needs ", needed, " bytes, but its buffer has ", tensor.data ? tensor.size : 0);
+    fail(GMILL_INVALID_ARGUMENT, "'", name, "' needs ", needed, " bytes, but its buffer has ",
+         tensor.data ? tensor.size : 0);
   }
 }
 
@@ -260,7 +271,8 @@ void Instance::give_tensors(std::span<gmill_argument> arguments) {
   }
   for (size_t index = 0; index < staging_.size(); ++index) {
     const gmill_tensor& tensor = *arguments[outputs + index].tensor;
-    if (function_.inputs[index].update && !is_row_major(tensor)) scatter_tensor(machine_.kernels(), staging_[index].data(), tensor);
+    if (function_.inputs[index].update && !is_row_major(tensor))
+      scatter_tensor(machine_.kernels(), staging_[index].data(), tensor);
   }
 }
 

@@ -71,7 +71,7 @@ if get_option('b_sanitize') in ['none', '']
   library_link_args += cpp.get_supported_link_arguments('-static-libstdc++', '-static-libgcc')
 endif
 
-graphmill_library = library(
+graphmill = library(
   'graphmill',
   'api/context.cpp',
   'api/graph.cpp',
@@ -88,5 +88,5 @@ graphmill_library = library(
   install: true,
 )
 
-graphmill_dep = declare_dependency(link_with: graphmill_library, include_directories: public_includes)
+graphmill_dep = declare_dependency(link_with: graphmill, include_directories: public_includes)
 install_headers('include/graphmill/graphmill.h', 'include/graphmill/compile.h', subdir: 'graphmill')

@@ -22,8 +22,8 @@ namespace gmill {
 namespace {
 
 [[noreturn]] void fail_to(const char* action, const std::string& path, int error = errno) {
-  fail(error == ENOMEM ? GMILL_OUT_OF_MEMORY : GMILL_IO_ERROR, "cannot ", action, " '", path, "': ",
-       std::generic_category().message(error));
+  fail(error == ENOMEM ? GMILL_OUT_OF_MEMORY : GMILL_IO_ERROR, "cannot ", action, " '", path,
+       "': ", std::generic_category().message(error));
 }
 
 class Descriptor {
@@ -63,7 +63,8 @@ std::array<int64_t, 2> read_numbers(const char* path) {
 
 int count_cores() {
   cpu_set_t allowed;
-  const int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : std::thread::hardware_concurrency();
+  const int64_t cores =
+      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : std::thread::hardware_concurrency();
   auto [quota, period] = read_numbers("/sys/fs/cgroup/cpu.max");
   if (period == 0) {
     quota = read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us")[0];
@@ -82,7 +83,7 @@ int count_cores() { return static_cast<int>(std::thread::hardware_concurrency())
 
 SharedBytes map_file(const std::string& path) {
   const Descriptor file(path, O_RDONLY | O_NONBLOCK);
-  struct stat status {};
+  struct stat status{};
   if (file.number() < 0 || ::fstat(file.number(), &status) != 0) fail_to("open", path);
   if (S_ISDIR(status.st_mode)) fail_to("open", path, EISDIR);
   if (!S_ISREG(status.st_mode)) fail(GMILL_IO_ERROR, "cannot open '", path, "': it is not a regular file");
@@ -94,7 +95,7 @@ SharedBytes map_file(const std::string& path) {
 }
 
 void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     fail(GMILL_IO_ERROR, "cannot write '", path, "': it is not a regular file");
   }

@@ -10,13 +10,14 @@ void copy_from_axis(const kernels::Kernels& kernels, const gmill_tensor& from, c
   const int64_t size = size_of(dtype_of(from));
   if (axis + 2 < from.rank) {
     for (int64_t i = 0; i < from.shape[axis]; ++i) {
-      copy_from_axis(kernels, from, to, axis + 1, source + i * from.strides[axis] * size, target + i * to.strides[axis] * size);
+      copy_from_axis(kernels, from, to, axis + 1, source + i * from.strides[axis] * size,
+                     target + i * to.strides[axis] * size);
     }
     return;
   }
   const size_t last = from.rank - 1;
-  kernels.copy(size, axis < last ? from.shape[axis] : 1, from.shape[last], {source, from.strides[axis], from.strides[last]},
-               {target, to.strides[axis], to.strides[last]});
+  kernels.copy(size, axis < last ? from.shape[axis] : 1, from.shape[last],
+               {source, from.strides[axis], from.strides[last]}, {target, to.strides[axis], to.strides[last]});
 }
 
 void copy_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, const gmill_tensor& to) {
@@ -33,7 +34,8 @@ gmill_tensor row_major_at(gmill_tensor tensor, void* data) {
 
 gmill_tensor describe_tensor(const std::string& name, const TensorType& type) {
   gmill_tensor tensor{.type = to_public(type.dtype), .rank = type.shape.size(), .name = name.c_str()};
-  std::ranges::transform(type.shape, tensor.shape, [](const Dim& size) { return size.constant().value_or(GMILL_DYNAMIC); });
+  std::ranges::transform(type.shape, tensor.shape,
+                         [](const Dim& size) { return size.constant().value_or(GMILL_DYNAMIC); });
   return tensor;
 }
 

@@ -48,7 +48,8 @@ class WeightTable {
     return out.CreateVector(each(entries_, [&](const auto& entry) {
       const auto& [type, bytes, owner] = *entry.first;
       const auto shape = out.CreateVector(each(type.shape, [](const Dim& size) { return size.value(); }));
-      return file::CreateWeight(out, std::uint8_t(type.dtype), std::uint8_t(type.storage), shape, entry.second, bytes.size());
+      return file::CreateWeight(out, std::uint8_t(type.dtype), std::uint8_t(type.storage), shape, entry.second,
+                                bytes.size());
     }));
   }
 
@@ -84,7 +85,8 @@ class FunctionWriter {
     std::uint32_t b = 0;
     if (const auto symbol = dim.symbol()) {
       a = std::ssize(symbols_);
-      symbols_.push_back(file::CreateSymbol(out_, out_.CreateString(symbol->name), symbol->range.min, symbol->range.max));
+      symbols_.push_back(
+          file::CreateSymbol(out_, out_.CreateString(symbol->name), symbol->range.min, symbol->range.max));
     } else if (op != DimOp::Constant) {
       a = add_dim(left);
       b = add_dim(right);
@@ -129,19 +131,23 @@ class FunctionWriter {
                                input.update ? numbers[*input.update] : -1);
     }));
     const auto nodes = out_.CreateVector(each(function.nodes, [&](const Node& node) {
-      const auto attributes = list(each(node.op.attributes(), [&](const Attribute& attribute) { return write(attribute); }));
+      const auto attributes =
+          list(each(node.op.attributes(), [&](const Attribute& attribute) { return write(attribute); }));
       const auto operands = list(each(node.inputs, [&](ValueId value) { return numbers[value]; }));
-      const auto sources = list(each(node.sources, [&](const std::string& name) { return out_.CreateSharedString(name); }));
-      return file::CreateNode(out_, out_.CreateSharedString(std::string(node.op.name())), attributes, operands, sources);
+      const auto sources =
+          list(each(node.sources, [&](const std::string& name) { return out_.CreateSharedString(name); }));
+      return file::CreateNode(out_, out_.CreateSharedString(std::string(node.op.name())), attributes, operands,
+                              sources);
     }));
     const auto outputs = out_.CreateVector(each(function.outputs, [&](const Output& output) {
       return file::CreateOutput(out_, out_.CreateString(output.name), numbers[output.value]);
     }));
-    const auto requirements = out_.CreateVector(each(function.constraints.requirements(), [&](const Requirement& requirement) {
-      const std::uint32_t left = add_dim(requirement.left), right = add_dim(requirement.right);
-      return file::CreateRequirement(out_, static_cast<std::uint8_t>(requirement.relation), left, right,
-                                     out_.CreateString(requirement.subject));
-    }));
+    const auto requirements =
+        out_.CreateVector(each(function.constraints.requirements(), [&](const Requirement& requirement) {
+          const std::uint32_t left = add_dim(requirement.left), right = add_dim(requirement.right);
+          return file::CreateRequirement(out_, static_cast<std::uint8_t>(requirement.relation), left, right,
+                                         out_.CreateString(requirement.subject));
+        }));
     bodies_.push_back(file::CreateBody(out_, inputs, out_.CreateVector(weights), nodes, outputs, requirements));
     return bodies_.size() - 1;
   }
@@ -174,7 +180,8 @@ FileWriter::FileWriter(const Module& module) {
   out.Finish(file::CreateGraph(out, functions, table.write(out), module.single_thread));
   weights_ = std::move(table.stored);
 
-  FileHeader header{.description_size = static_cast<std::uint64_t>(round_up(out.GetSize(), alignment)), .weights_size = table.size};
+  FileHeader header{.description_size = static_cast<std::uint64_t>(round_up(out.GetSize(), alignment)),
+                    .weights_size = table.size};
   head_.resize(sizeof header + header.description_size);
   std::memcpy(&head_[sizeof header], out.GetBufferPointer(), out.GetSize());
   header.description_checksum = checksum(std::span(head_).subspan(sizeof header));

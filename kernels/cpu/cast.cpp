@@ -75,10 +75,10 @@ constexpr MapLoop loop = element_loop([](From x) { return convert<To>(x); });
 
 template <class From>
 MapLoop from_carrier(DType to) {
-  constexpr MapLoop loops[] = {loop<From, float>,    loop<From, Half>,         loop<From, Brain>,
-                               loop<From, double>,   loop<From, std::int8_t>,  loop<From, std::int16_t>,
-                               loop<From, int32_t>,  loop<From, int64_t>,      loop<From, std::uint8_t>,
-                               loop<From, uint16_t>, loop<From, uint32_t>,     loop<From, std::uint64_t>,
+  constexpr MapLoop loops[] = {loop<From, float>,    loop<From, Half>,        loop<From, Brain>,
+                               loop<From, double>,   loop<From, std::int8_t>, loop<From, std::int16_t>,
+                               loop<From, int32_t>,  loop<From, int64_t>,     loop<From, std::uint8_t>,
+                               loop<From, uint16_t>, loop<From, uint32_t>,    loop<From, std::uint64_t>,
                                loop<From, Flag>};
   static_assert(sizeof loops == sizeof(MapLoop) * static_cast<size_t>(DType::Count));
   return loops[static_cast<size_t>(to)];

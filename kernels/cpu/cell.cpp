@@ -47,8 +47,14 @@ GMILL_INLINE void compute(const Moment& now, const Matrix<float>& to, auto&& res
 
 GMILL_INLINE Gemm state_product(const Recurrence& loop, const float* weights, int64_t columns) {
   const Panels panels(loop.size, columns);
-  return {.rows = loop.rows, .columns = columns, .depth = loop.size, .b = weights, .b_step = panels.width,
-          .b_panel = panels.stride, .c = loop.scratch, .c_row = gate_count(loop.cell) * loop.size};
+  return {.rows = loop.rows,
+          .columns = columns,
+          .depth = loop.size,
+          .b = weights,
+          .b_step = panels.width,
+          .b_panel = panels.stride,
+          .c = loop.scratch,
+          .c_row = gate_count(loop.cell) * loop.size};
 }
 
 [[gnu::flatten]] void for_moments(const Recurrence& loop, auto&& before, auto&& result) {

@@ -5,7 +5,6 @@
 namespace gmill::kernels::GMILL_ISA {
 namespace {
 
-
 template <class Word>
 GMILL_INLINE void copy_elements(int64_t rows, int64_t columns, Matrix<const void> x, Matrix<void> y) {
   constexpr int64_t size = sizeof(Word);

@@ -76,9 +76,7 @@ template <int Rows, int Vectors, Offsets Mode>
     }
     float* c = gemm.c + pass.row * gemm.c_row + pass.column;
     Floats sums[Rows][Vectors];
-    GMILL_UNROLL for (int i = 0; i < Rows; ++i) {
-      GMILL_UNROLL for (int v = 0; v < Vectors; ++v) sums[i][v] = 0.F;
-    }
+    GMILL_UNROLL for (int i = 0; i < Rows; ++i) { GMILL_UNROLL for (int v = 0; v < Vectors; ++v) sums[i][v] = 0.F; }
     if (pass.first_k > 0) {
       GMILL_UNROLL for (int i = 0; i < Rows; ++i) {
         GMILL_UNROLL for (int v = 0; v < Vectors; ++v) sums[i][v] = load_vector<Vectors>(c + i * gemm.c_row, v, last);
@@ -126,7 +124,8 @@ void run_strips(const Gemm& gemm) {
     do {
       Pass pass{column, columns, k, least(k + block, gemm.depth), b, b, 0};
       k = pass.last_k;
-      if (gemm.prefetch) pass.next_b += k < gemm.depth ? k * gemm.b_step : ceil_div(columns, panel_width) * gemm.b_panel;
+      if (gemm.prefetch)
+        pass.next_b += k < gemm.depth ? k * gemm.b_step : ceil_div(columns, panel_width) * gemm.b_panel;
       if (vectors == row_vectors) {
         run_pass<row_vectors, Mode>(gemm, pass);
       } else {

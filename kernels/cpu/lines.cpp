@@ -179,7 +179,8 @@ void reduce(Reduction reduction, DType type, const Lines& lines) {
     });
     if (is_log) {
       const Floats shift = xsimd::log(total);
-      walker.each([&](int64_t i, auto part) { part.store(walker.result(i), part.load(walker.result(i)) - peak - shift); });
+      walker.each(
+          [&](int64_t i, auto part) { part.store(walker.result(i), part.load(walker.result(i)) - peak - shift); });
     } else {
       const Floats share = xsimd::select(total == 0.F, total, 1.F / total);
       walker.each([&](int64_t i, auto part) { part.store(walker.result(i), part.load(walker.result(i)) * share); });

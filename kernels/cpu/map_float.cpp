@@ -24,7 +24,9 @@ template <class Function>
   }
 }
 
-GMILL_INLINE Floats sign(Floats x) { return xsimd::select(x > 0.F, Floats(1.F), xsimd::select(x < 0.F, Floats(-1.F), x)); }
+GMILL_INLINE Floats sign(Floats x) {
+  return xsimd::select(x > 0.F, Floats(1.F), xsimd::select(x < 0.F, Floats(-1.F), x));
+}
 GMILL_INLINE Floats softplus(Floats x) { return xsimd::max(x, Floats(0.F)) + xsimd::log1p(exp(-xsimd::abs(x))); }
 
 GMILL_INLINE Floats power(Floats base, Floats exponent) {
@@ -42,7 +44,7 @@ GMILL_INLINE Floats power(Floats base, Floats exponent) {
 }  // namespace
 
 #define GMILL_LOOP(opcode, parameters, result) \
-  case Opcode::opcode: return loop<decltype([] parameters->Floats { return result; })>
+  case Opcode::opcode: return loop<decltype([] parameters -> Floats { return result; })>
 #define GMILL_UNARY(opcode, result) GMILL_LOOP(opcode, (Floats a), result)
 #define GMILL_BINARY(opcode, result) GMILL_LOOP(opcode, (Floats a, Floats b), result)
 #define GMILL_TERNARY(opcode, result) GMILL_LOOP(opcode, (Floats a, Floats b, Floats c), result)

@@ -52,7 +52,8 @@ GMILL_INLINE Floats erf(Floats x) {
   const Floats square = x * x;
   const Floats above =
       polynomial(square, 1.12837915F, 0.189667614F, 0.0526681896F, 0.00373838065F, 0.000285063101F, 2.06646883e-06F);
-  const Floats below = polynomial(square, 1.F, 0.501421328F, 0.113819287F, 0.0149143461F, 0.00115738479F, 3.82700221e-05F);
+  const Floats below =
+      polynomial(square, 1.F, 0.501421328F, 0.113819287F, 0.0149143461F, 0.00115738479F, 3.82700221e-05F);
   return clamp(x * above / below, -1.F, 1.F);
 }
 

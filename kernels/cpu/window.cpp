@@ -50,9 +50,7 @@ GMILL_INLINE void run_tile(const WindowLine& line, const Pixels& pixels, int64_t
   if constexpr (How == Combine::Weighted) finish_tile(sums, line.finish, pixels.first, channel, last);
   if constexpr (How == Combine::Mean) {
     const float share = 1.F / static_cast<float>(most(line.planes * line.rows * taps, 1));
-    GMILL_UNROLL for (int i = 0; i < Count; ++i) {
-      GMILL_UNROLL for (int v = 0; v < Vectors; ++v) sums[i][v] *= share;
-    }
+    GMILL_UNROLL for (int i = 0; i < Count; ++i) { GMILL_UNROLL for (int v = 0; v < Vectors; ++v) sums[i][v] *= share; }
   }
   store_tile(sums, line.y + pixels.first * line.y_pixel + channel, line.y_pixel, last);
 }
@@ -113,7 +111,8 @@ void weighted_sum(const float* x, int64_t x_stride, const int32_t* indices, cons
                   float* y, int64_t count) {
   for_vectors(count, [&](int64_t j, const auto& part) {
     Floats sum = 0.F;
-    for (int64_t t = 0; t < taps; ++t) sum = xsimd::fma(part.load(x + indices[t] * x_stride + j), Floats(weights[t]), sum);
+    for (int64_t t = 0; t < taps; ++t)
+      sum = xsimd::fma(part.load(x + indices[t] * x_stride + j), Floats(weights[t]), sum);
     part.store(y + j, sum);
   });
 }

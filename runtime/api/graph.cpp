@@ -13,7 +13,8 @@ const Function& function_of(const gmill_graph* graph, const char* name) {
 }
 
 gmill_graph* open(SharedBytes file, uint32_t flags, const std::string& origin) {
-  if (flags & ~uint32_t{GMILL_OPEN_SKIP_WEIGHT_CHECKSUM}) fail(GMILL_INVALID_ARGUMENT, "the flags ", flags, " are not known");
+  if (flags & ~uint32_t{GMILL_OPEN_SKIP_WEIGHT_CHECKSUM})
+    fail(GMILL_INVALID_ARGUMENT, "the flags ", flags, " are not known");
   return new gmill_graph{std::make_shared<Graph>(std::move(file), !(flags & GMILL_OPEN_SKIP_WEIGHT_CHECKSUM), origin)};
 }
 

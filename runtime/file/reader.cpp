@@ -44,7 +44,8 @@ FileHeader read_header(std::span<const std::byte> file) {
   const size_t known = std::min(file.size(), header.magic.size());
   expect(std::memcmp(file.data(), header.magic.data(), known) == 0,
          "it is not a graph file; `graphmill compile` makes one from a model");
-  expect(file.size() >= sizeof header, "it is truncated: ", file.size(), " bytes are too few for a graph file's header");
+  expect(file.size() >= sizeof header, "it is truncated: ", file.size(),
+         " bytes are too few for a graph file's header");
   std::memcpy(&header, file.data(), sizeof header);
   expect(header.header_checksum == header.own_checksum(), "it is damaged: the checksum of its header is wrong");
   if (header.version != FileHeader::current_version) {
@@ -52,7 +53,8 @@ FileHeader read_header(std::span<const std::byte> file) {
          FileHeader::current_version);
   }
   expect(header.description_size % alignment == 0 && header.description_size < FLATBUFFERS_MAX_BUFFER_SIZE &&
-             header.weights_size < INT64_MAX, "its header gives impossible sizes");
+             header.weights_size < INT64_MAX,
+         "its header gives impossible sizes");
   const std::uint64_t size = sizeof header + header.description_size + header.weights_size;
   expect(file.size() == size, file.size() < size ? "it is truncated" : "it is too long", ": it has ", file.size(),
          " bytes, but should have ", size);
@@ -121,8 +123,10 @@ class FunctionReader {
     }
     for (const std::uint32_t index : *stored.weights()) function.add_weight(entry(weights_, index, "weight"));
     for (const file::Node* node : *stored.nodes()) {
-      const auto attributes = each(node->attributes(), [&](const file::Attribute* attribute) { return read(*attribute); });
-      function.add_node(Op::from_attributes(node->op()->string_view(), attributes), each(node->inputs(), std::identity()),
+      const auto attributes =
+          each(node->attributes(), [&](const file::Attribute* attribute) { return read(*attribute); });
+      function.add_node(Op::from_attributes(node->op()->string_view(), attributes),
+                        each(node->inputs(), std::identity()),
                         each(node->sources(), [](const flatbuffers::String* name) { return name->str(); }));
     }
     for (const file::Output* output : *stored.outputs()) function.add_output(output->name()->str(), output->value());
@@ -145,23 +149,29 @@ Module read_module(const SharedBytes& file, bool check_weights) {
   const FileHeader header = read_header(file.bytes);
   const auto description = file.bytes.subspan(sizeof header, header.description_size);
   const auto data = file.bytes.last(header.weights_size);
-  expect(checksum(description) == header.description_checksum, "it is damaged: the checksum of its description is wrong");
-  expect(!check_weights || checksum(data) == header.weights_checksum, "it is damaged: the checksum of its weights is wrong");
+  expect(checksum(description) == header.description_checksum,
+         "it is damaged: the checksum of its description is wrong");
+  expect(!check_weights || checksum(data) == header.weights_checksum,
+         "it is damaged: the checksum of its weights is wrong");
   // Tables can be shared, so a count of them bounded by the size also bounds the work that a small file can cause.
-  const flatbuffers::Verifier::Options limits{.max_tables = static_cast<flatbuffers::uoffset_t>(description.size() / 4)};
+  const flatbuffers::Verifier::Options limits{.max_tables =
+                                                  static_cast<flatbuffers::uoffset_t>(description.size() / 4)};
   flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(description.data()), description.size(), limits);
   expect(file::VerifyGraphBuffer(verifier), "its description is malformed");
 
   const file::Graph& graph = *file::GetGraph(description.data());
   const Weights weights = each(graph.weights(), [&](const file::Weight* stored) {
     const std::uint64_t offset = stored->offset(), size = stored->size();
-    expect(offset % alignment == 0 && offset <= data.size() && size <= data.size() - offset, "a weight lies outside the file");
-    TensorType type{enumerator<DType>(stored->type(), "type"), each(stored->shape(), [](int64_t size) { return Dim(size); }),
+    expect(offset % alignment == 0 && offset <= data.size() && size <= data.size() - offset,
+           "a weight lies outside the file");
+    TensorType type{enumerator<DType>(stored->type(), "type"),
+                    each(stored->shape(), [](int64_t size) { return Dim(size); }),
                     enumerator<Storage>(stored->storage(), "storage")};
     return std::make_shared<const Weight>(std::move(type), data.subspan(offset, size), file.owner);
   });
-  return {each(graph.functions(), [&](const file::Function* stored) { return FunctionReader(*stored, weights).read(); }),
-          graph.single_thread()};
+  return {
+      each(graph.functions(), [&](const file::Function* stored) { return FunctionReader(*stored, weights).read(); }),
+      graph.single_thread()};
 }
 
 }  // namespace gmill

@@ -39,7 +39,8 @@ std::strong_ordering order(const Atom& a, const Atom& b) {
   if (a.symbol) return a.symbol->id <=> b.symbol->id;
   if (a.hash != b.hash) return a.hash <=> b.hash;
   return std::lexicographical_compare_three_way(a.operands.begin(), a.operands.end(), b.operands.begin(),
-                                                b.operands.end(), [](const Dim& x, const Dim& y) { return order(x, y); });
+                                                b.operands.end(),
+                                                [](const Dim& x, const Dim& y) { return order(x, y); });
 }
 
 std::strong_ordering order(const Dim& a, const Dim& b) {

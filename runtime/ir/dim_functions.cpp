@@ -12,7 +12,8 @@ std::optional<Term> divide_term(Term dividend, const Term& divisor) {
   if (combine_numbers(DimOp::Mul, quotient, divisor.coefficient) != dividend.coefficient) return std::nullopt;
   dividend.coefficient = quotient;
   for (const auto& atom : divisor.atoms) {
-    const auto found = std::ranges::find_if(dividend.atoms, [&](const auto& x) { return std::is_eq(order(*x, *atom)); });
+    const auto found =
+        std::ranges::find_if(dividend.atoms, [&](const auto& x) { return std::is_eq(order(*x, *atom)); });
     if (found == dividend.atoms.end()) return std::nullopt;
     dividend.atoms.erase(found);
   }

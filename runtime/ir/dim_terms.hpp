@@ -30,7 +30,9 @@ struct Dim::Terms {
 
 struct DimAlgebra {
   static int64_t constant_term(const Dim& dim) { return dim.constant_; }
-  static std::span<const Term> terms(const Dim& dim) { return dim.terms_ ? dim.terms_->terms : std::span<const Term>(); }
+  static std::span<const Term> terms(const Dim& dim) {
+    return dim.terms_ ? dim.terms_->terms : std::span<const Term>();
+  }
   // Its terms, after its constant as a term without atoms.
   static std::vector<Term> all_terms(const Dim& dim);
   static int64_t weight(const Dim& dim) { return dim.terms_ ? dim.terms_->weight : 1; }

@@ -8,7 +8,8 @@ namespace {
 void check_type(const TensorType& type, Constraints& constraints) {
   if (type.rank() > max_rank) fail(GMILL_UNSUPPORTED, "a tensor has ", type.rank(), " axes; the most is ", max_rank);
   for (const Dim& size : type.shape) constraints.at_least(size, 0, "a size");
-  expect(type.storage == Storage::Strided || (type.rank() >= 2 && type.dtype == DType::F32), "panels cannot hold ", type);
+  expect(type.storage == Storage::Strided || (type.rank() >= 2 && type.dtype == DType::F32), "panels cannot hold ",
+         type);
 }
 
 void check_exists(const Function& function, ValueId value) {
@@ -54,7 +55,8 @@ std::vector<ValueId> Function::add_node(Op op, std::vector<ValueId> operands, st
   for (const TensorType& result : results) check_type(result, constraints);
   std::vector<ValueId> ids;
   ids.reserve(results.size());
-  for (TensorType& result : results) ids.push_back(add_value(*this, {std::move(result), static_cast<int>(nodes.size())}));
+  for (TensorType& result : results)
+    ids.push_back(add_value(*this, {std::move(result), static_cast<int>(nodes.size())}));
   nodes.push_back({std::move(op), std::move(operands), ids, std::move(sources)});
   return ids;
 }

@@ -4,7 +4,8 @@ namespace gmill {
 
 void Arrangement::need_row_major(int input, Types inputs, std::span<const Layout> layouts) {
   const auto& [dtype, shape, storage] = inputs[input];
-  if (storage == Storage::Strided && !same_strides(shape, layouts[input], dense(shape, {}))) copies.push_back({input, {}});
+  if (storage == Storage::Strided && !same_strides(shape, layouts[input], dense(shape, {})))
+    copies.push_back({input, {}});
 }
 
 void Arrangement::need_unit_stride(int input, int axis, Types inputs, std::span<const Layout> layouts) {

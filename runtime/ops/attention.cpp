@@ -80,7 +80,8 @@ class AttentionStep final : public Step {
       if (offset_slot_ < 0) {
         kernels_.softmax({tile.rows, seen, {scores, pitch_, 1}, {scores, pitch_, 1}}, softmax);
       } else {
-        for (int64_t row = 0; row < tile.rows; ++row) causal_softmax(scores + row * pitch_, seen_by(row), seen, softmax);
+        for (int64_t row = 0; row < tile.rows; ++row)
+          causal_softmax(scores + row * pitch_, seen_by(row), seen, softmax);
       }
 
       gemm = {tile.rows, width_, seen, scores, pitch_};
@@ -170,6 +171,8 @@ Arrangement Attention::arrange(Types inputs, std::span<const Layout> layouts) co
   return arrangement;
 }
 
-std::unique_ptr<Step> Attention::make_step(StepSetup& setup) const { return std::make_unique<AttentionStep>(*this, setup); }
+std::unique_ptr<Step> Attention::make_step(StepSetup& setup) const {
+  return std::make_unique<AttentionStep>(*this, setup);
+}
 
 }  // namespace gmill

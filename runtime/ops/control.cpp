@@ -40,7 +40,8 @@ class IfStep final : public Step {
       body.run();
     }
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      if (body.output(i).shape != outputs_[i].shape) fail(GMILL_INVALID_SHAPE, "a branch gives a result of the wrong shape");
+      if (body.output(i).shape != outputs_[i].shape)
+        fail(GMILL_INVALID_SHAPE, "a branch gives a result of the wrong shape");
       const std::span<std::byte> result = frame.bytes(outputs_[i]);
       if (!deciders_.empty()) std::copy_n(body.output_memory(i).data(), result.size(), result.data());
     }
@@ -77,7 +78,8 @@ Results If::infer(Types inputs, Constraints& constraints) const {
     for (size_t i = 0; i < shapes.size(); ++i) {
       const TensorType& given = body->type(body->outputs[i].value);
       if (i == results.size()) results.push_back({given.dtype, shapes[i]});
-      expect(given.dtype == results[i].dtype && given.rank() == results[i].rank(), "a branch gives ", given, " for ", results[i]);
+      expect(given.dtype == results[i].dtype && given.rank() == results[i].rank(), "a branch gives ", given, " for ",
+             results[i]);
     }
   }
   return results;
@@ -86,10 +88,12 @@ Results If::infer(Types inputs, Constraints& constraints) const {
 std::unique_ptr<Step> If::make_step(StepSetup& setup) const { return std::make_unique<IfStep>(*this, setup); }
 
 void check_body_inputs(const Function& body, Types operands, Constraints& constraints) {
-  expect(body.inputs.size() == operands.size(), "a body takes ", body.inputs.size(), " operands, not ", operands.size());
+  expect(body.inputs.size() == operands.size(), "a body takes ", body.inputs.size(), " operands, not ",
+         operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
     const TensorType& taken = body.type(body.inputs[i].value);
-    expect(taken.dtype == operands[i].dtype && !body.inputs[i].update, "a body cannot take ", operands[i], " as ", taken);
+    expect(taken.dtype == operands[i].dtype && !body.inputs[i].update, "a body cannot take ", operands[i], " as ",
+           taken);
     constraints.equal(operands[i].shape, taken.shape, "an operand of a body");
   }
 }

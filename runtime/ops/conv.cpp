@@ -1,5 +1,7 @@
 #include "runtime/ops/conv.hpp"
 
+#include <algorithm>
+
 #include "kernels/panels.hpp"
 #include "runtime/ops/map.hpp"
 #include "runtime/steps/conv_steps.hpp"
@@ -40,7 +42,8 @@ bool prefers_planar(const Conv& op, Types inputs, const Shape& result, bool x_is
   const bool is_pointwise = std::ranges::all_of(op.windows, [](const Window& window) { return window == Window{}; });
   const Dim positions = element_count({result.begin() + 2, result.end()});
   const double filled = lanes_filled(std::min((is_pointwise ? positions : result[axis]).typical(), any_size.max));
-  if (outputs > panel_width || (x_is_channels_last && (op.depthwise || (is_pointwise && depth >= panel_width)))) return false;
+  if (outputs > panel_width || (x_is_channels_last && (op.depthwise || (is_pointwise && depth >= panel_width))))
+    return false;
   if (outputs == panel_width) return positions == result[axis] && filled > 0.9 && !x_is_channels_last;
   return filled * (outputs < 4 || op.depthwise ? 0.6 : 1) > lanes_filled(outputs);
 }
@@ -58,7 +61,8 @@ Results Conv::infer(Types inputs, Constraints& constraints) const {
   for (const Window& window : windows) taps *= window.size;
   expect(depthwise ? groups == 1 && depth == taps : groups > 0 && depth % taps == 0, "weights of shape ", weights.shape,
          " do not suit a window of ", taps, " taps");
-  constraints.equal(inputs[0].shape[1], depthwise ? outputs : Dim(groups) * (depth / taps), "the number of input channels");
+  constraints.equal(inputs[0].shape[1], depthwise ? outputs : Dim(groups) * (depth / taps),
+                    "the number of input channels");
   check_epilogue(epilogue, inputs.subspan(2), shape, constraints);
   return {{DType::F32, shape}};
 }

@@ -20,7 +20,8 @@ class TableStep : public Step {
  protected:
   static constexpr int y = 0, x = 1, table = 2;
 
-  TableStep(int axis, const StepSetup& setup) : kernels_(setup.kernels()), axis_(axis), nest_(setup.outputs()[0].rank()) {}
+  TableStep(int axis, const StepSetup& setup)
+      : kernels_(setup.kernels()), axis_(axis), nest_(setup.outputs()[0].rank()) {}
 
   Work resize(const Sizes& sizes) override {
     const Operand &from = sizes.inputs[0], &indices = sizes.inputs[1], &to = sizes.outputs[0];
@@ -44,7 +45,9 @@ class TableStep : public Step {
   template <class Element, class Index>
   void for_rows(const Frame& frame, int64_t first, int64_t last, auto&& body) const {
     nest_.for_tiles(first, last, [&](const auto& tile) {
-      const auto start = [&](int operand, int64_t row) { return tile.offsets[operand] + row * nest_.rows.strides[operand]; };
+      const auto start = [&](int operand, int64_t row) {
+        return tile.offsets[operand] + row * nest_.rows.strides[operand];
+      };
       for (int64_t row = 0; row < tile.rows; ++row) {
         body(frame.at<Element>(addresses_[y]) + start(y, row), frame.at<Element>(addresses_[x]) + start(x, row),
              frame.at<Index>(addresses_[table]) + start(table, row), tile.columns);
@@ -69,14 +72,18 @@ class GatherStep final : public TableStep {
   void run(const Frame& frame, int64_t first, int64_t last, std::byte* /*scratch*/) const override {
     const auto steps = nest_.columns.strides;
     const bool is_whole = copies_whole_rows();
-    const auto offset = [size = size_, stride = stride_](int64_t index) { return checked_index(index, size, -size) * stride; };
-    for_rows<Element, Index>(frame, first, last, [&](Element* to, const Element* from, const Index* indices, int64_t count) {
-      if (is_whole) {
-        std::memcpy(to, from + offset(*indices), count * sizeof(Element));
-        return;
-      }
-      for (int64_t j = 0; j < count; ++j) to[j * steps[y]] = from[j * steps[x] + offset(indices[j * steps[table]])];
-    });
+    const auto offset = [size = size_, stride = stride_](int64_t index) {
+      return checked_index(index, size, -size) * stride;
+    };
+    for_rows<Element, Index>(frame, first, last,
+                             [&](Element* to, const Element* from, const Index* indices, int64_t count) {
+                               if (is_whole) {
+                                 std::memcpy(to, from + offset(*indices), count * sizeof(Element));
+                                 return;
+                               }
+                               for (int64_t j = 0; j < count; ++j)
+                                 to[j * steps[y]] = from[j * steps[x] + offset(indices[j * steps[table]])];
+                             });
   }
 
   const char* kernel() const override { return "gather"; }
@@ -105,20 +112,21 @@ class ResampleStep final : public TableStep {
   void run(const Frame& frame, int64_t first, int64_t last, std::byte* /*scratch*/) const override {
     const auto steps = nest_.columns.strides;
     const bool is_whole = copies_whole_rows();
-    for_rows<float, int32_t>(frame, first, last, [&](float* to, const float* from, const int32_t* indices, int64_t count) {
-      const float* weights = frame.at<float>(weights_) + (indices - frame.at<int32_t>(addresses_[table]));
-      if (is_whole) {
-        for (int64_t tap = 0; tap < taps_; ++tap) checked_index(indices[tap], size_, 0);
-        return kernels_.weighted_sum(from, stride_, indices, weights, taps_, to, count);
-      }
-      for (int64_t j = 0; j < count; ++j, indices += steps[table], weights += steps[table]) {
-        float sum = 0;
-        for (int64_t tap = 0; tap < taps_; ++tap) {
-          sum += weights[tap] * from[j * steps[x] + checked_index(indices[tap], size_, 0) * stride_];
-        }
-        to[j * steps[y]] = sum;
-      }
-    });
+    for_rows<float, int32_t>(
+        frame, first, last, [&](float* to, const float* from, const int32_t* indices, int64_t count) {
+          const float* weights = frame.at<float>(weights_) + (indices - frame.at<int32_t>(addresses_[table]));
+          if (is_whole) {
+            for (int64_t tap = 0; tap < taps_; ++tap) checked_index(indices[tap], size_, 0);
+            return kernels_.weighted_sum(from, stride_, indices, weights, taps_, to, count);
+          }
+          for (int64_t j = 0; j < count; ++j, indices += steps[table], weights += steps[table]) {
+            float sum = 0;
+            for (int64_t tap = 0; tap < taps_; ++tap) {
+              sum += weights[tap] * from[j * steps[x] + checked_index(indices[tap], size_, 0) * stride_];
+            }
+            to[j * steps[y]] = sum;
+          }
+        });
   }
 
   const char* kernel() const override { return "resample"; }
@@ -146,7 +154,8 @@ class ScatterStep final : public Step {
     const auto& [x, indices, updates, y] = addresses_;
     std::memcpy(frame.at(y), frame.at(x), rows_ * row_bytes_);
     for (int64_t i = 0; i < count_; ++i) {
-      const kernels::Rows row{frame.at(y) + checked_index(frame.at<int64_t>(indices)[i], rows_, -rows_) * row_bytes_, 0, -1};
+      const kernels::Rows row{frame.at(y) + checked_index(frame.at<int64_t>(indices)[i], rows_, -rows_) * row_bytes_, 0,
+                              -1};
       const kernels::Rows update{frame.at(updates) + i * row_bytes_, 0, -1};
       if (combine_) {
         combine_(row, row, update, update, 1, width_);
@@ -184,7 +193,9 @@ Results Gather::infer(Types inputs, Constraints& /*constraints*/) const {
   return {result};
 }
 
-AxisMap Gather::reads(Types inputs, int result_axis) const { return table_reads(inputs, axis, inputs[1].rank(), result_axis); }
+AxisMap Gather::reads(Types inputs, int result_axis) const {
+  return table_reads(inputs, axis, inputs[1].rank(), result_axis);
+}
 
 Arrangement Gather::arrange(Types inputs, std::span<const Layout> layouts) const {
   const int table_rank = inputs[1].rank();
@@ -212,14 +223,17 @@ Results Scatter::infer(Types inputs, Constraints& constraints) const {
   return {x};
 }
 
-std::unique_ptr<Step> Scatter::make_step(StepSetup& setup) const { return std::make_unique<ScatterStep>(combine, setup); }
+std::unique_ptr<Step> Scatter::make_step(StepSetup& setup) const {
+  return std::make_unique<ScatterStep>(combine, setup);
+}
 
 Results Resample::infer(Types inputs, Constraints& constraints) const {
   expect_inputs(name, inputs, 3, 3);
   const TensorType &indices = inputs[1], &weights = inputs[2];
   TensorType result = inputs[0];
-  expect(result.dtype == DType::F32 && indices.dtype == DType::I32 && weights.dtype == DType::F32 && indices.rank() == 2,
-         "cannot resample ", result, " by ", indices, " and ", weights);
+  expect(
+      result.dtype == DType::F32 && indices.dtype == DType::I32 && weights.dtype == DType::F32 && indices.rank() == 2,
+      "cannot resample ", result, " by ", indices, " and ", weights);
   expect_axis(name, axis, result.rank());
   constraints.equal(weights.shape, indices.shape, "the weights");
   result.shape[axis] = indices.shape[0];
@@ -234,6 +248,8 @@ Arrangement Resample::arrange(Types inputs, std::span<const Layout> layouts) con
   return arrangement;
 }
 
-std::unique_ptr<Step> Resample::make_step(StepSetup& setup) const { return std::make_unique<ResampleStep>(axis, setup); }
+std::unique_ptr<Step> Resample::make_step(StepSetup& setup) const {
+  return std::make_unique<ResampleStep>(axis, setup);
+}
 
 }  // namespace gmill

@@ -15,7 +15,11 @@ template <class Kernel>
 class LinesStep final : public Step {
  public:
   LinesStep(const char* name, Axes axes, const StepSetup& setup, Kernel kernel)
-      : name_(name), axes_(std::move(axes)), kernels_(setup.kernels()), kernel_(kernel), nest_(setup.inputs()[0].rank()) {}
+      : name_(name),
+        axes_(std::move(axes)),
+        kernels_(setup.kernels()),
+        kernel_(kernel),
+        nest_(setup.inputs()[0].rank()) {}
 
   Work resize(const Sizes& sizes) override {
     const Operand &x = sizes.inputs[0], &y = sizes.outputs[0];
@@ -37,9 +41,8 @@ class LinesStep final : public Step {
     nest_.merge();
     const bool is_along = line.size <= 1 || (line.strides[0] == 1 && line.strides[1] <= 1);
     const bool is_reduced = line.strides[1] == 0;
-    nest_.rows = nest_.take([&](const auto& axis) {
-      return is_along || (axis.strides[0] == 1 && (is_reduced || axis.strides[1] == 1));
-    });
+    nest_.rows = nest_.take(
+        [&](const auto& axis) { return is_along || (axis.strides[0] == 1 && (is_reduced || axis.strides[1] == 1)); });
     const int64_t length = std::max<int64_t>(line.size, 1);
     return {nest_.cut(even_block(nest_.rows.size, task_elements / length, is_along ? 1 : 16), length)};
   }
@@ -47,7 +50,8 @@ class LinesStep final : public Step {
   void run(const Frame& frame, int64_t first, int64_t last, std::byte* /*scratch*/) const override {
     const auto &rows = nest_.rows.strides, &columns = nest_.columns.strides;
     nest_.for_tiles(first, last, [&](const auto& tile) {
-      const kernels::Lines lines{tile.rows, tile.columns,
+      const kernels::Lines lines{tile.rows,
+                                 tile.columns,
                                  {frame.at(inputs_[0]) + tile.offsets[0] * size_, rows[0], columns[0]},
                                  {frame.at(y_) + tile.offsets[1] * size_, rows[1], columns[1]}};
       kernel_(kernels_, lines, frame.at<float>(inputs_[1]), frame.at<float>(inputs_[2]));
@@ -74,7 +78,8 @@ std::unique_ptr<Step> lines_step(const char* name, const Axes& axes, const StepS
 
 void check_axes(std::string_view op, const Axes& axes, const TensorType& x) {
   for (const int axis : axes) expect_axis(op, axis, x.rank());
-  expect(std::ranges::adjacent_find(axes, std::greater_equal()) == axes.end(), op, " needs its axes in increasing order");
+  expect(std::ranges::adjacent_find(axes, std::greater_equal()) == axes.end(), op,
+         " needs its axes in increasing order");
 }
 
 AxisMap line_reads(const Axes& axes, Types inputs, int axis) {
@@ -106,14 +111,17 @@ Arrangement arrange_lines(Axes axes, Types inputs, std::span<const Layout> layou
 Results Reduce::infer(Types inputs, Constraints& /*constraints*/) const {
   expect_inputs(name, inputs, 1, 1);
   TensorType result = inputs[0];
-  expect(result.dtype == kernels::carrier_of(result.dtype) && result.dtype != DType::U64, "cannot reduce ", result.dtype);
+  expect(result.dtype == kernels::carrier_of(result.dtype) && result.dtype != DType::U64, "cannot reduce ",
+         result.dtype);
   check_axes(name, axes, result);
   for (const int axis : axes) result.shape[axis] = 1;
   return {result};
 }
 
 AxisMap Reduce::reads(Types inputs, int axis) const { return line_reads(axes, inputs, axis); }
-Arrangement Reduce::arrange(Types inputs, std::span<const Layout> layouts) const { return arrange_lines(axes, inputs, layouts); }
+Arrangement Reduce::arrange(Types inputs, std::span<const Layout> layouts) const {
+  return arrange_lines(axes, inputs, layouts);
+}
 
 std::unique_ptr<Step> Reduce::make_step(StepSetup& setup) const {
   const auto kernel = [how = reduction, dtype = setup.inputs()[0].dtype](auto& kernels, auto& lines, auto...) {
@@ -130,11 +138,14 @@ Results Softmax::infer(Types inputs, Constraints& /*constraints*/) const {
 }
 
 AxisMap Softmax::reads(Types inputs, int axis) const { return line_reads(axes, inputs, axis); }
-Arrangement Softmax::arrange(Types inputs, std::span<const Layout> layouts) const { return arrange_lines(axes, inputs, layouts); }
+Arrangement Softmax::arrange(Types inputs, std::span<const Layout> layouts) const {
+  return arrange_lines(axes, inputs, layouts);
+}
 
 std::unique_ptr<Step> Softmax::make_step(StepSetup& setup) const {
   const kernels::SoftmaxOptions options{.log = log};
-  return lines_step("softmax", axes, setup, [options](auto& kernels, auto& lines, auto...) { kernels.softmax(lines, options); });
+  return lines_step("softmax", axes, setup,
+                    [options](auto& kernels, auto& lines, auto...) { kernels.softmax(lines, options); });
 }
 
 Results Norm::infer(Types inputs, Constraints& constraints) const {
@@ -148,11 +159,14 @@ Results Norm::infer(Types inputs, Constraints& constraints) const {
 }
 
 AxisMap Norm::reads(Types inputs, int axis) const { return line_reads(axes, inputs, axis); }
-Arrangement Norm::arrange(Types inputs, std::span<const Layout> layouts) const { return arrange_lines(axes, inputs, layouts); }
+Arrangement Norm::arrange(Types inputs, std::span<const Layout> layouts) const {
+  return arrange_lines(axes, inputs, layouts);
+}
 
 std::unique_ptr<Step> Norm::make_step(StepSetup& setup) const {
   const bool is_affine = setup.inputs().size() == 3;
-  const auto kernel = [plain = kernels::NormOptions{epsilon, centred}, is_affine](auto& kernels, auto& lines, auto* scale, auto* bias) {
+  const auto kernel = [plain = kernels::NormOptions{epsilon, centred}, is_affine](auto& kernels, auto& lines,
+                                                                                  auto* scale, auto* bias) {
     kernels.norm(lines, is_affine ? kernels::NormOptions{plain.epsilon, plain.centred, scale, bias} : plain);
   };
   return lines_step("norm", axes, setup, kernel);

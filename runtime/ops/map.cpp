@@ -14,14 +14,16 @@ int64_t cut_into_tasks(Nest<Operands>& nest, const Sizes& sizes) {
   nest.clear();
   for (int axis = 0; axis < y.rank; ++axis) {
     Axis walked{y.shape[axis], {y.strides[axis]}};
-    for (size_t i = 0; i < sizes.inputs.size(); ++i) walked.strides[1 + i] = sizes.inputs[i].stride_from_end(y.rank - axis);
+    for (size_t i = 0; i < sizes.inputs.size(); ++i)
+      walked.strides[1 + i] = sizes.inputs[i].stride_from_end(y.rank - axis);
     nest.add(walked);
   }
   nest.merge();
   nest.columns = nest.take();
   // An input that is read across its lines gets whole tiles to transpose.
   for (size_t i = 1; i <= sizes.inputs.size() && nest.rows.size == 1; ++i) {
-    if (std::abs(nest.columns.strides[i]) > 1) nest.rows = nest.take([&](const Axis& axis) { return axis.strides[i] == 1; });
+    if (std::abs(nest.columns.strides[i]) > 1)
+      nest.rows = nest.take([&](const Axis& axis) { return axis.strides[i] == 1; });
   }
   if (nest.rows.size > 1) {
     const int64_t height = even_block(nest.rows.size, std::max<int64_t>(task_elements / nest.columns.size, 64), 16);

@@ -19,7 +19,8 @@ class PackStep final : public Step {
     nest_.rows = {x.size_from_end(2), {0, x.stride_from_end(2)}};
     nest_.columns = {x.size_from_end(1), {0, x.stride_from_end(1)}};
     panels_ = Panels(nest_.rows.size, nest_.columns.size);
-    for (int axis = 0; axis + 2 < x.rank; ++axis) nest_.add({x.shape[axis], {y.strides[axis] * panels_.size, x.strides[axis]}});
+    for (int axis = 0; axis + 2 < x.rank; ++axis)
+      nest_.add({x.shape[axis], {y.strides[axis] * panels_.size, x.strides[axis]}});
     return {nest_.cut(nest_.rows.size, even_block(nest_.columns.size, task_elements / nest_.rows.size, panel_width))};
   }
 

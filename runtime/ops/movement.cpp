@@ -25,7 +25,8 @@ std::optional<View> View::inverse(const Shape& input) const {
 
 Layout View::apply(const Layout& input) const {
   Layout layout{input.offset};
-  for (size_t axis = 0; axis < starts.size(); ++axis) layout.offset = layout.offset + starts[axis] * input.strides[axis];
+  for (size_t axis = 0; axis < starts.size(); ++axis)
+    layout.offset = layout.offset + starts[axis] * input.strides[axis];
   for (const auto& [size, source, step] : axes) {
     layout.strides.push_back(source < 0 || size == 1 ? 0 : input.strides[source] * step);
   }
@@ -67,7 +68,8 @@ AxisMap View::reads(Types inputs, int axis) const {
 Results Reshape::infer(Types inputs, Constraints& constraints) const {
   expect_inputs(name, inputs, 1, 1);
   const Dim from = element_count(inputs[0].shape), to = element_count(shape);
-  if (from != to) constraints.equal(from, to, cat("the element count of ", inputs[0].shape, ", reshaped to ", shape, ","));
+  if (from != to)
+    constraints.equal(from, to, cat("the element count of ", inputs[0].shape, ", reshaped to ", shape, ","));
   return {{inputs[0].dtype, shape}};
 }
 

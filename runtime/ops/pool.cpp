@@ -23,6 +23,8 @@ Arrangement Pool::arrange(Types inputs, std::span<const Layout> layouts) const {
   return arrangement;
 }
 
-std::unique_ptr<Step> Pool::make_step(StepSetup& setup) const { return make_window_step(windows, {}, reduction, setup); }
+std::unique_ptr<Step> Pool::make_step(StepSetup& setup) const {
+  return make_window_step(windows, {}, reduction, setup);
+}
 
 }  // namespace gmill

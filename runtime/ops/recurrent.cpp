@@ -58,7 +58,8 @@ class RecurrentStep final : public Step {
       kernels_.copy(sizeof(float), rows, size_, {from.data, from.row_stride, 1}, {to.data, to.row_stride, 1});
     };
     const int64_t length = has_lengths_ ? frame.at<int32_t>(lengths_.address)[row * lengths_.row] : steps_;
-    if (length < 0 || length > steps_) fail(GMILL_INVALID_DATA, "a sequence of ", steps_, " steps cannot have length ", length);
+    if (length < 0 || length > steps_)
+      fail(GMILL_INVALID_DATA, "a sequence of ", steps_, " steps cannot have length ", length);
 
     const auto x = matrix(inputs_[X]), hidden = matrix(inputs_[Hidden]), y = matrix(outputs_[0]);
     const int64_t start = reverse_ ? length - 1 : 0, direction = reverse_ ? -1 : 1;
@@ -94,11 +95,13 @@ Results Recurrent::infer(Types inputs, Constraints& constraints) const {
   const size_t floats = float_input_count(cell);
   expect_inputs(name, inputs, floats, floats + 1);
   expect_float32(name, inputs.first(floats));
-  expect(inputs[X].rank() == 3 && inputs[Weights].rank() == 2, name, " cannot take ", inputs[X], " and ", inputs[Weights]);
+  expect(inputs[X].rank() == 3 && inputs[Weights].rank() == 2, name, " cannot take ", inputs[X], " and ",
+         inputs[Weights]);
   const Dim &steps = inputs[X].shape[0], &batch = inputs[X].shape[1], &size = inputs[Weights].shape[0];
   const Shape state{batch, size};
   constraints.equal(inputs[X].shape[2], size * gate_count(cell), "the width of the gates");
-  constraints.equal(inputs[Weights].shape[1], size * (cell == Cell::Gru ? 2 : gate_count(cell)), "the width of the weights");
+  constraints.equal(inputs[Weights].shape[1], size * (cell == Cell::Gru ? 2 : gate_count(cell)),
+                    "the width of the weights");
   constraints.equal(inputs[Hidden].shape, state, "the hidden state");
   if (cell == Cell::Lstm) constraints.equal(inputs[Third].shape, state, "the cell state");
   if (cell == Cell::Gru) constraints.equal(inputs[Third].shape, {size, size}, "the candidate's weights");
@@ -133,6 +136,8 @@ Arrangement Recurrent::arrange(Types inputs, std::span<const Layout> layouts) co
   return arrangement;
 }
 
-std::unique_ptr<Step> Recurrent::make_step(StepSetup& setup) const { return std::make_unique<RecurrentStep>(*this, setup); }
+std::unique_ptr<Step> Recurrent::make_step(StepSetup& setup) const {
+  return std::make_unique<RecurrentStep>(*this, setup);
+}
 
 }  // namespace gmill

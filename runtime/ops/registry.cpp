@@ -24,8 +24,8 @@ Op default_named(std::string_view name) {
 }  // namespace
 
 Op Op::from_attributes(std::string_view name, std::span<const Attribute> attributes) {
-  return default_named<Map, View, Reshape, Conv, MatMul, Concat, Pack, Pool, Reduce, Softmax, Norm, Attention, Recurrent,
-                       Gather, Scatter, Resample, Dims, BindDims, Iota, If>(name)
+  return default_named<Map, View, Reshape, Conv, MatMul, Concat, Pack, Pool, Reduce, Softmax, Norm, Attention,
+                       Recurrent, Gather, Scatter, Resample, Dims, BindDims, Iota, If>(name)
       .with(attributes);
 }
 

@@ -57,7 +57,8 @@ void DimProgram::bound(std::span<const int64_t> symbols, bool or_smaller, std::s
       // The default limit only keeps arithmetic safe. It is no promise to allocate by.
       if (range.max >= any_size.max) range.max = Range::unlimited;
     }
-    for (const auto& [op, slot, left, right] : segment.operations) ranges[slot] = combine_ranges(op, ranges[left], ranges[right]);
+    for (const auto& [op, slot, left, right] : segment.operations)
+      ranges[slot] = combine_ranges(op, ranges[left], ranges[right]);
   }
 }
 

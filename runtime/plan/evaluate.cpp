@@ -30,7 +30,8 @@ std::vector<std::shared_ptr<const Weight>> evaluate(const Function& function) {
     TensorType type = function.type(function.outputs[i].value);
     type.shape.assign(result.shape.begin(), result.shape.begin() + result.rank);
     const std::span<const std::byte> bytes = executor.output_memory(i);
-    weights.push_back(std::make_shared<Weight>(std::move(type), bytes, std::make_shared<Block>(executor.release_output(i))));
+    weights.push_back(
+        std::make_shared<Weight>(std::move(type), bytes, std::make_shared<Block>(executor.release_output(i))));
   }
   return weights;
 }

@@ -91,7 +91,8 @@ void Executor::resolve(ValueId value, Operand& operand) const {
   }
   const int64_t offset = is_empty ? 0 : slots_[slots[0]] * size_of(operand.dtype);
   const Buffer& home = schedule_.placed.buffers[buffer];
-  operand.address = home.kind == Buffer::Workspace ? Address{home.segment, starts_[buffer] + offset} : Address{base_of(buffer), offset};
+  operand.address = home.kind == Buffer::Workspace ? Address{home.segment, starts_[buffer] + offset}
+                                                   : Address{base_of(buffer), offset};
 }
 
 Operand Executor::resolve(ValueId value) const {
@@ -120,7 +121,8 @@ void Executor::resize(int index) {
     }
   }
   arena_sizes_[index] = segment.arena.lay_out([&](int buffer) { return bytes_of(buffer); }, starts_, ends_);
-  if (arena_sizes_[index] >= Arena::too_large) fail(GMILL_OUT_OF_MEMORY, "the shapes need more memory than any machine has");
+  if (arena_sizes_[index] >= Arena::too_large)
+    fail(GMILL_OUT_OF_MEMORY, "the shapes need more memory than any machine has");
   for (size_t task = segment.first_task; task < segment.last_task; ++task) resize_stage(task);
   ready_segments_ = index + 1;
 }
@@ -172,18 +174,21 @@ gmill_shape_certainty Executor::certainty() {
 
 void Executor::reserve(int segment) {
   Block& arena = arenas_[segment];
-  if (!arena.data() || arena.size() < arena_sizes_[segment]) arena.reserve(segment == 0 ? workspace_size() : arena_sizes_[segment]);
+  if (!arena.data() || arena.size() < arena_sizes_[segment])
+    arena.reserve(segment == 0 ? workspace_size() : arena_sizes_[segment]);
   bases_[segment] = arena.data();
 }
 
 void Executor::bind_symbols(int index) {
   const Schedule::Segment& segment = schedule_.segments[index];
   const Node& node = schedule_.placed.tasks[segment.first_task].node;
-  stages_[segment.first_task].step->measure({bases_.data()}, resolve(node.inputs, 0), {bound_.data(), segment.symbols.size()});
+  stages_[segment.first_task].step->measure({bases_.data()}, resolve(node.inputs, 0),
+                                            {bound_.data(), segment.symbols.size()});
   for (size_t i = 0; i < segment.symbols.size(); ++i) {
     const auto& [id, name, range] = *segment.symbols[i];
     if (bound_[i] < range.min || bound_[i] > range.max) {
-      fail(GMILL_INVALID_DATA, "the data make the size '", name, "' ", bound_[i], ", but it must be from ", range.min, " to ", range.max);
+      fail(GMILL_INVALID_DATA, "the data make the size '", name, "' ", bound_[i], ", but it must be from ", range.min,
+           " to ", range.max);
     }
     symbols_[id] = bound_[i];
   }

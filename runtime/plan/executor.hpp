@@ -45,8 +45,12 @@ class Executor {
   Operand output(size_t index) const { return resolve(schedule_.placed.results[index]); }
   int64_t input_bytes(size_t index) const { return bytes_of(static_cast<int>(index)); }
   int64_t output_bytes(size_t index) const { return bytes_of(outputs_[index].buffer); }
-  Bytes output_memory(size_t index) const { return {bases_[base_of(outputs_[index].buffer)], size_t(output_bytes(index))}; }
-  Bytes own_output_memory(size_t index) const { return {outputs_[index].own.data(), size_t(outputs_[index].own.size())}; }
+  Bytes output_memory(size_t index) const {
+    return {bases_[base_of(outputs_[index].buffer)], size_t(output_bytes(index))};
+  }
+  Bytes own_output_memory(size_t index) const {
+    return {outputs_[index].own.data(), size_t(outputs_[index].own.size())};
+  }
   Block release_output(size_t index) { return std::exchange(outputs_[index].own, {}); }
 
   // One for each task of the schedule.
@@ -64,7 +68,9 @@ class Executor {
     Block own;
   };
 
-  const Buffer& buffer_of(ValueId value) const { return schedule_.placed.buffers[schedule_.placed.placements[value].buffer]; }
+  const Buffer& buffer_of(ValueId value) const {
+    return schedule_.placed.buffers[schedule_.placed.placements[value].buffer];
+  }
   int64_t bytes_of(int buffer) const { return slots_[schedule_.buffer_slots[buffer]]; }
   // The arenas come first among the bases.
   int base_of(int buffer) const { return static_cast<int>(arenas_.size()) + buffer; }

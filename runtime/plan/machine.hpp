@@ -23,7 +23,9 @@ class Machine {
     scratch_stride_ = stride;
   }
 
-  void run_alone(const Step& step, const Frame& frame, int64_t tasks) const { step.run(frame, 0, tasks, scratch_.data()); }
+  void run_alone(const Step& step, const Frame& frame, int64_t tasks) const {
+    step.run(frame, 0, tasks, scratch_.data());
+  }
 
   void run_shared(const Step& step, const Frame& frame, int64_t tasks) const {
     pool_->run(tasks, [&](int64_t first, int64_t last, int thread) {

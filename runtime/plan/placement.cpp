@@ -35,7 +35,8 @@ class Placer {
       for (const ValueId input : entries_[i].task.node.inputs) users_[input].push_back(i);
     }
     // Going backward, each destination has its final place before anything is moved into it.
-    for (size_t i = 0; i < function_.outputs.size(); ++i) move_into(placed_.results[i] = add_result(i), function_.outputs[i].value);
+    for (size_t i = 0; i < function_.outputs.size(); ++i)
+      move_into(placed_.results[i] = add_result(i), function_.outputs[i].value);
     for (size_t i = entries_.size(); i-- > 0;) {
       if (entries_[i].task.node.op.as<Concat>()) place_parts(entries_[i]);
     }
@@ -70,7 +71,8 @@ class Placer {
   }
 
   void place_arguments() {
-    for (int i = 0; i < std::ssize(function_.inputs); ++i) give_buffer(function_.inputs[i].value, {}, {Buffer::Input, i});
+    for (int i = 0; i < std::ssize(function_.inputs); ++i)
+      give_buffer(function_.inputs[i].value, {}, {Buffer::Input, i});
     for (int value = 0; value < std::ssize(function_.values); ++value) {
       if (function_.values[value].weight) give_buffer(value, {}, {Buffer::Constant, value});
     }
@@ -115,12 +117,14 @@ class Placer {
     std::vector<Layout> layouts;
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
       ValueId& input = node.inputs[i];
-      if (node.op.takes_panels(i) && type(input).storage != Storage::Panels) input = converted(input, {}, Storage::Panels, node);
+      if (node.op.takes_panels(i) && type(input).storage != Storage::Panels)
+        input = converted(input, {}, Storage::Panels, node);
       types.push_back(type(input));
       layouts.push_back(at(input).layout);
     }
     const Arrangement arrangement = node.op.arrange(types, layouts);
-    for (const auto& [i, order] : arrangement.copies) node.inputs[i] = converted(node.inputs[i], order, Storage::Strided, node);
+    for (const auto& [i, order] : arrangement.copies)
+      node.inputs[i] = converted(node.inputs[i], order, Storage::Strided, node);
     if (!node.op.binds().empty()) ++placed_.segment_count;
     for (const ValueId output : node.outputs) {
       give_buffer(output, output == node.outputs[0] ? arrangement.result : Order{}, {.segment = segment()});
@@ -130,7 +134,8 @@ class Placer {
 
   ValueId add_result(size_t index) {
     const ValueId source = function_.outputs[index].value, result = add_value(type(source));
-    give_buffer(result, {}, {Buffer::Output, static_cast<int>(index), {}, producer(source) ? producer(source)->task.segment : 0});
+    give_buffer(result, {},
+                {Buffer::Output, static_cast<int>(index), {}, producer(source) ? producer(source)->task.segment : 0});
     return result;
   }
 
@@ -183,7 +188,8 @@ class Placer {
   bool accepts(const Entry& entry, ValueId value, const Layout& layout) {
     const Shape& shape = type(value).shape;
     const Layout& present = at(value).layout;
-    return same_strides(shape, layout, present) || (entry.flexible && unit_axis(shape, layout) == unit_axis(shape, present));
+    return same_strides(shape, layout, present) ||
+           (entry.flexible && unit_axis(shape, layout) == unit_axis(shape, present));
   }
 
   void add_copy(ValueId from, ValueId to, int in_segment, const std::vector<std::string>& sources) {
@@ -193,7 +199,8 @@ class Placer {
   void list_tasks() {
     for (Entry& entry : entries_) {
       const Node& node = entry.task.node;
-      for (size_t i = 0; i < entry.slots.size(); ++i) add_copy(node.inputs[i], entry.slots[i], entry.task.segment, node.sources);
+      for (size_t i = 0; i < entry.slots.size(); ++i)
+        add_copy(node.inputs[i], entry.slots[i], entry.task.segment, node.sources);
       if (entry.slots.empty() && !is_address(node.op)) placed_.tasks.push_back(std::move(entry.task));
     }
     for (size_t i = 0; i < function_.outputs.size(); ++i) {

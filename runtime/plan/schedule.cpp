@@ -20,8 +20,10 @@ void add_checks(Schedule& schedule) {
   DimProgram& dims = schedule.dims;
   for (const Requirement& requirement : schedule.function.constraints.requirements()) {
     const int left = dims.slot(requirement.left), right = dims.slot(requirement.right);
-    schedule.segments[std::max(dims.segment_of(left), dims.segment_of(right))].checks.push_back({&requirement, left, right});
-    if (requirement.relation == Relation::AtMost && requirement.left.symbol()) dims.limit(requirement.left, requirement.right);
+    schedule.segments[std::max(dims.segment_of(left), dims.segment_of(right))].checks.push_back(
+        {&requirement, left, right});
+    if (requirement.relation == Relation::AtMost && requirement.left.symbol())
+      dims.limit(requirement.left, requirement.right);
   }
 }
 
@@ -60,7 +62,8 @@ void plan_arenas(Schedule& schedule) {
     const int slot = schedule.buffer_slots.emplace_back(schedule.dims.slot(buffer.bytes));
     expect(schedule.dims.segment_of(slot) <= buffer.segment, "a size is used before it is known");
     if (buffer.kind == Buffer::Output) schedule.segments[buffer.segment].outputs.push_back(buffer.index);
-    if (buffer.kind == Buffer::Workspace && first >= 0) by_segment[buffer.segment].push_back({i, first, last, buffer.bytes.typical()});
+    if (buffer.kind == Buffer::Workspace && first >= 0)
+      by_segment[buffer.segment].push_back({i, first, last, buffer.bytes.typical()});
   }
   for (size_t i = 0; i < by_segment.size(); ++i) schedule.segments[i].arena = Arena(std::move(by_segment[i]));
 }
@@ -76,7 +79,8 @@ Schedule::Schedule(const Function& function)
   find_segments(*this);
   add_checks(*this);
   for (const Input& input : function.inputs) add_value(*this, input.value, 0);
-  for (const ValueId result : placed.results) add_value(*this, result, placed.buffers[placed.placements[result].buffer].segment);
+  for (const ValueId result : placed.results)
+    add_value(*this, result, placed.buffers[placed.placements[result].buffer].segment);
   for (const auto& [node, segment] : placed.tasks) {
     const int input_segment = node.op.binds().empty() ? segment : segment - 1;
     for (const ValueId value : node.inputs) add_value(*this, value, input_segment);

@@ -22,7 +22,8 @@ class Elementwise::Compiler {
     for (const auto& [opcode, type, operands] : program) {
       std::vector<int> from;
       from.reserve(operands.size());
-      for (const int operand : operands) from.push_back(is_input(operand) ? load(input_index(operand)) : values[operand]);
+      for (const int operand : operands)
+        from.push_back(is_input(operand) ? load(input_index(operand)) : values[operand]);
       const bool is_last = values.size() + 1 == program.size();
       int value = from[0];
       if (opcode == Opcode::Not && type == DType::Bool) {
@@ -104,7 +105,8 @@ class Elementwise::Compiler {
       for (const int operand : operands) {
         const int place = values_[operand].place;
         const bool is_temporary = std::ranges::count(target_.temporaries_, place) != 0;
-        if (is_temporary && values_[operand].last_use == i && std::ranges::count(spare, place) == 0) spare.push_back(place);
+        if (is_temporary && values_[operand].last_use == i && std::ranges::count(spare, place) == 0)
+          spare.push_back(place);
       }
       const int64_t size = size_of(values_[made].dtype);
       int& place = values_[made].place;
@@ -143,7 +145,8 @@ void Elementwise::run_block(int64_t rows, int64_t columns, Rows* places) const {
   };
   for (const auto& [run, at] : loops_) {
     const bool as_one = rows > 1 && is_flat(at[0]) && is_flat(at[1]) && is_flat(at[2]) && is_flat(at[3]);
-    run(places[at[0]], places[at[1]], places[at[2]], places[at[3]], as_one ? 1 : rows, as_one ? rows * columns : columns);
+    run(places[at[0]], places[at[1]], places[at[2]], places[at[3]], as_one ? 1 : rows,
+        as_one ? rows * columns : columns);
   }
 }
 
@@ -192,7 +195,8 @@ void Elementwise::run(int64_t rows, int64_t columns, const Source* inputs, const
       const int64_t size = element_sizes_[result];
       places[result] = is_direct(y) ? Rows{start(y, size), y.row_stride * size, -1} : Rows{free, wide * size, -1};
       run_block(tall, wide, places);
-      if (!is_direct(y)) kernels_.copy(size, tall, wide, {free, wide, 1}, {start(y, size), y.row_stride, y.column_stride});
+      if (!is_direct(y))
+        kernels_.copy(size, tall, wide, {free, wide, 1}, {start(y, size), y.row_stride, y.column_stride});
     }
   }
 }

@@ -30,7 +30,8 @@ int64_t use_count(const Program& program, int operand) {
 Epilogue::Epilogue(const Program& program, const StepSetup& setup, int first_extra)
     : kernels_(setup.kernels()), first_extra_(first_extra) {
   std::vector<Elementwise::Input> inputs{{DType::F32, nullptr}};
-  for (int i = first_extra; i < std::ssize(setup.inputs()); ++i) inputs.push_back({setup.inputs()[i].dtype, setup.weight(i)});
+  for (int i = first_extra; i < std::ssize(setup.inputs()); ++i)
+    inputs.push_back({setup.inputs()[i].dtype, setup.weight(i)});
   addresses_.resize(inputs.size());
   for (const Elementwise::Input& input : inputs) element_sizes_.push_back(size_of(input.dtype));
 
@@ -76,16 +77,19 @@ void Epilogue::fill(kernels::Finish& finish, const Frame& frame, const Place& pl
   finish = finish_;
   for (int n = 0; n < finish.addend_count; ++n) {
     const int i = addends_[n];
-    finish.addends[n] = {frame.at<float>(addresses_[i]) + place.offsets[i], place.row_strides[i], place.column_strides[i]};
+    finish.addends[n] = {frame.at<float>(addresses_[i]) + place.offsets[i], place.row_strides[i],
+                         place.column_strides[i]};
   }
 }
 
-void Epilogue::run_rest(const Frame& frame, const Place& place, int64_t rows, int64_t columns, std::byte* scratch) const {
+void Epilogue::run_rest(const Frame& frame, const Place& place, int64_t rows, int64_t columns,
+                        std::byte* scratch) const {
   if (!rest_) return;
 
   Elementwise::Source inputs[max_program_inputs];
   for (size_t i = 0; i < addresses_.size(); ++i) {
-    inputs[i] = {frame.at(addresses_[i]) + place.offsets[i] * element_sizes_[i], place.row_strides[i], place.column_strides[i]};
+    inputs[i] = {frame.at(addresses_[i]) + place.offsets[i] * element_sizes_[i], place.row_strides[i],
+                 place.column_strides[i]};
   }
   rest_->run(rows, columns, inputs, {result(frame, place), place.row_strides[y], place.column_strides[y]}, scratch);
 }
@@ -105,7 +109,8 @@ ProductTile choose_tile(const ProductSize& size, int threads, const kernels::Ker
   // Weights that do not stay in cache are read once for each block of rows, so there the blocks are as tall as can be.
   const bool streams = is_streamed(size.depth, size.columns);
   const int64_t fitting = (streams ? cached_elements : cached_elements / 8) / std::max<int64_t>(size.row_elements, 1);
-  ProductTile tile{even_block(size.rows, streams ? std::max<int64_t>(fitting, 64) : std::clamp<int64_t>(fitting, 24, 192), row_grain)};
+  ProductTile tile{even_block(
+      size.rows, streams ? std::max<int64_t>(fitting, 64) : std::clamp<int64_t>(fitting, 24, 192), row_grain)};
   tile.columns = even_block(size.columns, cached_elements / 2 / tile.rows, kernels.gemm_columns);
   const int64_t wanted = threads > 1 ? 4 * threads : 1;
   const int64_t row_tasks = size.count * ceil_div(size.rows, tile.rows);

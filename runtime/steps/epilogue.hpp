@@ -28,7 +28,9 @@ class Epilogue {
   int64_t scratch() const { return rest_ ? rest_->scratch() : 0; }
   bool has_rest() const { return rest_.has_value(); }
 
-  float* result(const Frame& frame, const Place& place) const { return frame.at<float>(addresses_[y]) + place.offsets[y]; }
+  float* result(const Frame& frame, const Place& place) const {
+    return frame.at<float>(addresses_[y]) + place.offsets[y];
+  }
   void fill(kernels::Finish& finish, const Frame& frame, const Place& place) const;
   void run_rest(const Frame& frame, const Place& place, int64_t rows, int64_t columns, std::byte* scratch) const;
   // All three, around a product that lacks only its result and its finish.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <utility>
 #include <vector>
 
 #include "runtime/ir/step.hpp"
@@ -104,7 +105,8 @@ class Nest {
       index[axis] += steps;
       for (int i = 0; i < Operands; ++i) tile.offsets[i] += steps * axes_[axis].strides[i];
     };
-    for (int64_t axis = rank - 1, rest = first; rest > 0; rest /= axes_[axis--].size) move(axis, rest % axes_[axis].size);
+    for (int64_t axis = rank - 1, rest = first; rest > 0; rest /= axes_[axis--].size)
+      move(axis, rest % axes_[axis].size);
     for (int64_t left = last - first; left > 0;) {
       tile.row = index[rank - 2] * blocks_[0];
       tile.column = index[rank - 1] * blocks_[1];

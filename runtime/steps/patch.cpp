@@ -48,14 +48,16 @@ void Patch::fill_from(const kernels::Kernels& kernels, const float* x, const Poi
     const auto source = [&](int64_t j) { return x + (start + j * runs.step) * slide.x_stride; };
     if constexpr (Axis + 1 < Slides::rank) {
       for (int64_t j = 0; j < length; ++j) {
-        fill_from<Axis + 1>(kernels, j >= inside && j < outside ? source(j) : nullptr, first, count, to + j * runs.pitch);
+        fill_from<Axis + 1>(kernels, j >= inside && j < outside ? source(j) : nullptr, first, count,
+                            to + j * runs.pitch);
       }
     } else {
       const int64_t channels = options_.channels;
       const auto copy = [&](int64_t begin, int64_t end, const float* from, int64_t step, int64_t channel_stride) {
         float* start = to + begin * runs.pitch;
         if (!options_.channels_last) {
-          kernels.copy(sizeof(float), channels, end - begin, {from, channel_stride, step}, {start, addressing_.channel, 1});
+          kernels.copy(sizeof(float), channels, end - begin, {from, channel_stride, step},
+                       {start, addressing_.channel, 1});
         } else if (step == channels * channel_stride) {
           kernels.copy(sizeof(float), 1, (end - begin) * channels, {from, 0, channel_stride}, {start, 0, 1});
         } else {

@@ -30,7 +30,8 @@ class Patch {
   int64_t size() const { return size_; }
   const Addressing& addressing() const { return addressing_; }
   int64_t tap_offset(int axis, int64_t tap) const;
-  void fill(const kernels::Kernels& kernels, const float* x, const Point& first, const Point& count, float* patch) const;
+  void fill(const kernels::Kernels& kernels, const float* x, const Point& first, const Point& count,
+            float* patch) const;
 
  private:
   // An axis is stored as runs. Element j of run r is the input at r * dilation + j * step from the tile's start.
@@ -40,11 +41,14 @@ class Patch {
     int64_t count = 1, step = 1, length = 1, pitch = 0;
     bool is_span = true;
 
-    int64_t length_for(int64_t outputs) const { return is_span ? slide.span(outputs) : outputs + (slide.size - 1) / count; }
+    int64_t length_for(int64_t outputs) const {
+      return is_span ? slide.span(outputs) : outputs + (slide.size - 1) / count;
+    }
   };
 
   template <int Axis>
-  void fill_from(const kernels::Kernels& kernels, const float* x, const Point& first, const Point& count, float* to) const;
+  void fill_from(const kernels::Kernels& kernels, const float* x, const Point& first, const Point& count,
+                 float* to) const;
 
   std::array<Runs, Slides::rank> axes_;
   Options options_{};

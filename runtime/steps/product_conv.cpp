@@ -43,7 +43,8 @@ class ProductConv final : public Step {
     for (int i = 0; i < Slides::rank; ++i) direct_.advance[i] = slides_[i].stride * slides_[i].x_stride;
     choose_tiles(sizes.threads);
 
-    fill_offsets(direct_offsets_, direct_, [&](int i, int64_t tap) { return tap * slides_[i].dilation * slides_[i].x_stride; });
+    fill_offsets(direct_offsets_, direct_,
+                 [&](int i, int64_t tap) { return tap * slides_[i].dilation * slides_[i].x_stride; });
     fill_offsets(patch_offsets_, patch_.addressing(), [&](int i, int64_t tap) { return patch_.tap_offset(i, tap); });
     int64_t tasks = column_blocks_ = ceil_div(group_outputs_, tile_columns_);
     for (int i = 0; i < Slides::rank; ++i) tasks *= blocks_[i] = ceil_div(slides_[i].output, tile_[i]);
@@ -56,7 +57,8 @@ class ProductConv final : public Step {
     int64_t column_block = 0;
     if (first > 0) {
       column_block = first % column_blocks_;
-      for (int64_t i = pixels, rest = first / column_blocks_; i >= 0; rest /= blocks_[i--]) block[i] = rest % blocks_[i];
+      for (int64_t i = pixels, rest = first / column_blocks_; i >= 0; rest /= blocks_[i--])
+        block[i] = rest % blocks_[i];
     }
     for (int64_t left = last - first; left > 0; column_block = 0) {
       const int64_t count = std::min(left, column_blocks_ - column_block);
@@ -78,8 +80,8 @@ class ProductConv final : public Step {
       const Axis axis = std::exchange(axes_[outer], {});
       Slide& into = slides_[inner];
       if (slide.is_pointwise() && slide.output == 1) continue;
-      if (slide.is_pointwise() && into.is_pointwise() && into.output > 1 && slide.x_stride == into.x_stride * into.input &&
-          Epilogue::Loops::continues(axis, axes_[inner])) {
+      if (slide.is_pointwise() && into.is_pointwise() && into.output > 1 &&
+          slide.x_stride == into.x_stride * into.input && Epilogue::Loops::continues(axis, axes_[inner])) {
         axes_[inner].size = into.input = into.output *= slide.output;
       } else {
         slides_[--inner] = slide;
@@ -96,17 +98,20 @@ class ProductConv final : public Step {
     int64_t wanted = 0;
     if (is_planar_) {
       const int64_t share = ceil_div(outer * height * width, threads > 1 ? 4 * threads : 1);
-      wanted = std::max<int64_t>(std::min(planar_patch * order_.taps() / std::max({channels, group_outputs_ * order_.taps()}), share), 64);
+      wanted = std::max<int64_t>(
+          std::min(planar_patch * order_.taps() / std::max({channels, group_outputs_ * order_.taps()}), share), 64);
     } else {
       const int64_t footprint = channels * std::min(order_.taps(), slides_[pixels].stride * slides_[lines].stride);
-      const ProductTile tile = choose_tile({outer, height * width, group_outputs_, depth_, footprint}, threads, kernels_);
+      const ProductTile tile =
+          choose_tile({outer, height * width, group_outputs_, depth_, footprint}, threads, kernels_);
       wanted = tile.rows;
       tile_columns_ = tile.columns;
     }
     // A tall window shares most of its patch with the next line.
     const int64_t least_lines = slides_[lines].size > slides_[lines].stride ? 4 : 1;
     const int64_t grain = is_planar_ ? 4 * panel_width : 6;
-    tile_ = {1, 1, even_block(height, std::max(wanted / width, least_lines)), even_block(width, std::max(wanted, grain * 4), grain)};
+    tile_ = {1, 1, even_block(height, std::max(wanted / width, least_lines)),
+             even_block(width, std::max(wanted, grain * 4), grain)};
     const bool channels_last = !is_planar_ && (direct_.channel == 1 || channels >= panel_width);
     const auto plan = [&] { patch_.plan(slides_, tile_, {channels, direct_.channel, channels_last, is_planar_}); };
     for (plan(); patch_.size() > patch_limit && (tile_[lines] > 1 || tile_[pixels] > grain); plan()) {
@@ -129,7 +134,8 @@ class ProductConv final : public Step {
     }
   }
 
-  void run_tile(const Frame& frame, const Point& block, int64_t first_block, int64_t last_block, std::byte* scratch) const {
+  void run_tile(const Frame& frame, const Point& block, int64_t first_block, int64_t last_block,
+                std::byte* scratch) const {
     Point first, count;
     Epilogue::Loops::Offsets origin{};
     int64_t x_offset = 0;
@@ -153,8 +159,10 @@ class ProductConv final : public Step {
     const int64_t lines_at_once = joins_lines_ ? count[lines] : 1;
     const auto& pixel_strides = axes_[count[pixels] == 1 && joins_lines_ ? lines : pixels].strides;
     for (int64_t group = 0; group < groups_; ++group) {
-      const float* weights = frame.at<float>(weights_) + (is_depthwise_ ? panels_.offset(0, group) : group * panels_.size);
-      for (int64_t column = first_block * tile_columns_; column < std::min(last_block * tile_columns_, group_outputs_); column += tile_columns_) {
+      const float* weights =
+          frame.at<float>(weights_) + (is_depthwise_ ? panels_.offset(0, group) : group * panels_.size);
+      for (int64_t column = first_block * tile_columns_; column < std::min(last_block * tile_columns_, group_outputs_);
+           column += tile_columns_) {
         for (int64_t line = 0; line < count[lines]; line += lines_at_once) {
           Epilogue::Loops::Offsets offsets = origin;
           if (line > 0) move(offsets, axes_[lines], line);
@@ -162,12 +170,14 @@ class ProductConv final : public Step {
           const float* start = x + group * group_inputs_ * addressing.channel + line * addressing.advance[lines];
           if (is_planar_) {
             gemm.rows = group_outputs_, gemm.columns = count[pixels];
-            gemm.a = weights, gemm.a_row = 1, gemm.a_step = panels_.width, gemm.line = panel_width, gemm.a_line = panels_.stride;
+            gemm.a = weights, gemm.a_row = 1, gemm.a_step = panels_.width, gemm.line = panel_width,
+            gemm.a_line = panels_.stride;
             gemm.b = start, gemm.b_panel = panel_width;
             epilogue_.multiply(gemm, frame, {offsets, channel_.strides, pixel_strides}, scratch + patch_bytes_);
           } else {
             gemm.rows = lines_at_once * count[pixels], gemm.columns = std::min(tile_columns_, group_outputs_ - column);
-            gemm.a = start, gemm.a_row = addressing.advance[pixels], gemm.line = count[pixels], gemm.a_line = addressing.advance[lines];
+            gemm.a = start, gemm.a_row = addressing.advance[pixels], gemm.line = count[pixels],
+            gemm.a_line = addressing.advance[lines];
             read_panels(gemm, panels_, weights, column);
             gemm.prefetch = origin[Epilogue::y] + line == 0 || is_streamed(depth_, group_outputs_);
             epilogue_.multiply(gemm, frame, {offsets, pixel_strides, channel_.strides}, scratch + patch_bytes_);

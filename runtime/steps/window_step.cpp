@@ -24,8 +24,12 @@ struct Taps {
 
 class WindowStep final : public Step {
  public:
-  WindowStep(const std::vector<Window>& windows, const Program& epilogue, std::optional<Reduction> reduction, StepSetup& setup)
-      : kernels_(setup.kernels()), order_(windows, setup), epilogue_(epilogue, setup, reduction ? 1 : 2), reduction_(reduction) {}
+  WindowStep(const std::vector<Window>& windows, const Program& epilogue, std::optional<Reduction> reduction,
+             StepSetup& setup)
+      : kernels_(setup.kernels()),
+        order_(windows, setup),
+        epilogue_(epilogue, setup, reduction ? 1 : 2),
+        reduction_(reduction) {}
 
   Work resize(const Sizes& sizes) override {
     x_ = sizes.inputs[0].address;
@@ -49,13 +53,22 @@ class WindowStep final : public Step {
 
     const int64_t channels = nest_.columns.size;
     const Panels panels(order_.taps(), channels);
-    line_ = {.channels = channels, .input_width = pixels.input, .size = pixels.size, .stride = pixels.stride,
-             .dilation = pixels.dilation, .before = pixels.before,
-             .x_plane = planes_.dilation * planes_.x_stride, .x_row = rows_.dilation * rows_.x_stride, .x_pixel = pixels.x_stride,
-             .weight_plane = planes_.tap_stride * panels.width, .weight_row = rows_.tap_stride * panels.width,
-             .weight_tap = pixels.tap_stride * panels.width, .weight_panel = panels.stride,
+    line_ = {.channels = channels,
+             .input_width = pixels.input,
+             .size = pixels.size,
+             .stride = pixels.stride,
+             .dilation = pixels.dilation,
+             .before = pixels.before,
+             .x_plane = planes_.dilation * planes_.x_stride,
+             .x_row = rows_.dilation * rows_.x_stride,
+             .x_pixel = pixels.x_stride,
+             .weight_plane = planes_.tap_stride * panels.width,
+             .weight_row = rows_.tap_stride * panels.width,
+             .weight_tap = pixels.tap_stride * panels.width,
+             .weight_panel = panels.stride,
              .y_pixel = nest_.rows.strides[Epilogue::y]};
-    const int64_t tasks = nest_.cut(even_block(pixels.output, std::max<int64_t>(task_elements / channels, 8), 8), channels);
+    const int64_t tasks =
+        nest_.cut(even_block(pixels.output, std::max<int64_t>(task_elements / channels, 8), 8), channels);
     return {tasks, epilogue_.scratch(), (reduction_ ? 0 : 2) * sizes.outputs[0].count() * order_.taps()};
   }
 

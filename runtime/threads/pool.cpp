@@ -63,7 +63,9 @@ void ThreadPool::run(Job job) {
   job.chunks = std::min(job.tasks, threads * chunks_per_thread);
   job_ = job;
   unfinished_.store(job.chunks, std::memory_order_relaxed);
-  const auto edge = [&](int64_t thread) { return static_cast<std::uint32_t>((job.chunks * thread + threads - 1) / threads); };
+  const auto edge = [&](int64_t thread) {
+    return static_cast<std::uint32_t>((job.chunks * thread + threads - 1) / threads);
+  };
   for (int64_t i = 0; i < threads; ++i) shares_[i].chunks.store({edge(i), edge(i + 1)}, std::memory_order_release);
   ++epoch_;
   if (sleepers_ > 0) epoch_.notify_all();
