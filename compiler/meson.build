@@ -32,12 +32,6 @@ pass_sources = files(
   'passes/windows.cpp',
 )
 
-foreach part : ['file/writer.cpp', 'lower/meson.build', 'onnx/meson.build']
-  if not import('fs').exists(part)
-    subdir_done()
-  endif
-endforeach
-
 subdir('lower')
 subdir('onnx')
 
@@ -54,8 +48,14 @@ graphmill_compile = shared_library(
   gnu_symbol_visibility: 'inlineshidden',
   link_args: cpp.get_supported_link_arguments('-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'),
   link_depends: 'exports.map',
-  version: meson.project_version(),
+  version: library_version,
   install: true,
 )
 
 graphmill_compile_dep = declare_dependency(link_with: graphmill_compile, dependencies: graphmill_dep)
+import('pkgconfig').generate(
+  name: 'graphmill-compile',
+  description: 'Compiles neural networks to graph files',
+  libraries: '-lgraphmill-compile',
+  requires: 'graphmill',
+)

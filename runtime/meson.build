@@ -84,9 +84,14 @@ graphmill = library(
   dependencies: [runtime_core_dep, kernels_dep],
   link_args: library_link_args,
   gnu_symbol_visibility: 'inlineshidden',
-  version: meson.project_version(),
+  version: library_version,
   install: true,
 )
 
 graphmill_dep = declare_dependency(link_with: graphmill, include_directories: public_includes)
 install_headers('include/graphmill/graphmill.h', 'include/graphmill/compile.h', subdir: 'graphmill')
+import('pkgconfig').generate(
+  name: 'graphmill',
+  description: 'Runs compiled neural networks',
+  libraries: ['-L${libdir}', '-lgraphmill'],
+)

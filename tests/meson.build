@@ -18,11 +18,12 @@ foreach folder : ['kernels', 'runtime', 'compiler']
 endforeach
 
 if is_variable('python_package')
-  pytest = find_program('pytest', required: get_option('tests'))
+  pytest = import('python').find_installation(modules: ['pytest', 'onnxruntime'], required: get_option('tests'))
   if pytest.found()
     test(
       'pytest',
       pytest,
+      args: ['-m', 'pytest'],
       workdir: meson.project_source_root(),
       env: {'GRAPHMILL_BUILD': meson.project_build_root()},
       depends: [python_package, command],

@@ -1,4 +1,4 @@
-if get_option('tools').disabled() or not is_variable('graphmill_compile_dep')
+if get_option('tools').disabled() or get_option('compiler').disabled()
   subdir_done()
 endif
 
