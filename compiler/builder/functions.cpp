@@ -49,7 +49,7 @@ Function extract(const Function& function, ValueId value, bool pack) {
     const std::vector<ValueId> outputs = part.add_node(node.op, inputs, node.sources);
     for (size_t i = 0; i < outputs.size(); ++i) copies.emplace(node.outputs[i], outputs[i]);
   }
-  part.add_output("value", copy_of(value));
+  part.outputs.push_back({"value", copy_of(value)});  // Unlike an argument, it may be packed.
   return part;
 }
 
