@@ -18,6 +18,7 @@ void check_arguments(const Function& function) {
     if (type.rank() > GMILL_MAX_RANK) {
       fail(GMILL_UNSUPPORTED, "argument '", name, "' has ", type.rank(), " axes; the most is ", GMILL_MAX_RANK);
     }
+    expect(type.storage == Storage::Strided, "an argument cannot be packed");
     const auto can_bind = [](const Dim& size) { return size.is_constant() || size.symbol(); };
     expect(intent == GMILL_INTENT_OUT || std::ranges::all_of(type.shape, can_bind), "input '", name, "' cannot be ",
            type);

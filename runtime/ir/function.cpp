@@ -62,7 +62,7 @@ std::vector<ValueId> Function::add_node(Op op, std::vector<ValueId> operands, st
 }
 
 void Function::add_output(std::string output_name, ValueId value) {
-  check_argument(*this, value);
+  check_exists(*this, value);
   outputs.push_back({std::move(output_name), value});
 }
 

@@ -193,7 +193,9 @@ class Placer {
   }
 
   void add_copy(ValueId from, ValueId to, int in_segment, const std::vector<std::string>& sources) {
-    if (!std::ranges::binary_search(filled_, to)) placed_.tasks.push_back({{Map{}, {from}, {to}, sources}, in_segment});
+    if (std::ranges::binary_search(filled_, to)) return;
+    expect(type(from).storage == Storage::Strided, "packed weights cannot be copied");
+    placed_.tasks.push_back({{Map{}, {from}, {to}, sources}, in_segment});
   }
 
   void list_tasks() {
