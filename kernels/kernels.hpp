@@ -98,6 +98,16 @@ struct Recurrence {
   float* scratch = nullptr;          // For each row, its gates and one more state.
 };
 
+// One pass of a transform of length n = radix * groups, on `run` interleaved lines whose parts are held apart.
+// It leaves `radix` times as many lines, each of length `groups`.
+struct FftPass {
+  int64_t radix = 0, groups = 0, run = 0;
+  const float *x_re = nullptr, *x_im = nullptr;
+  float *y_re = nullptr, *y_im = nullptr;
+  const float* roots = nullptr;  // The two parts of exp(-2 pi i k / n) are at k * root_step.
+  int64_t root_step = 0;
+};
+
 // An operand of an elementwise loop. Element (row, column) is `row_bytes * row` bytes and `column & column_mask`
 // elements from `data`. The mask is -1, or 15 for a row that holds one value 16 times.
 struct Rows {
@@ -127,6 +137,7 @@ struct Kernels {
   void (*softmax)(const Lines& lines, const SoftmaxOptions& options);
   void (*norm)(const Lines& lines, const NormOptions& options);
   void (*recur)(const Recurrence& loop);
+  void (*fft_pass)(const FftPass& pass);
   // y[j] is the sum over t of weights[t] * x[indices[t] * x_stride + j].
   void (*weighted_sum)(const float* x, int64_t x_stride, const int32_t* indices, const float* weights, int64_t taps,
                        float* y, int64_t count);

@@ -4,6 +4,7 @@ kernel_sources = files(
   'cpu/cast.cpp',
   'cpu/cell.cpp',
   'cpu/copy.cpp',
+  'cpu/fft.cpp',
   'cpu/gemm.cpp',
   'cpu/lines.cpp',
   'cpu/map_float.cpp',

@@ -6,6 +6,7 @@
 #include "compiler/builder/state.hpp"
 #include "runtime/ops/control.hpp"
 #include "runtime/ops/dims.hpp"
+#include "runtime/ops/loop.hpp"
 
 namespace gmill {
 namespace {
@@ -117,6 +118,16 @@ Tensors Builder::choose(Tensor condition, Builder& then_body, Builder& else_body
   op.else_body = no.taking(operands);
   operands.insert(operands.begin(), condition);
   return add(op, operands);
+}
+
+Tensors Builder::repeat(const Dim& limit, Builder& body, Tensors initial, Shape varying) {
+  Function function = body.finish();
+  std::ranges::stable_partition(function.inputs, [](const Input& input) { return !input.name.starts_with("capture"); });
+  Loop op{std::make_shared<Function>(std::move(function)), static_cast<int>(initial.size()), limit, std::move(varying)};
+  while (op.symbols.size() < op.varying.size()) op.symbols.push_back(symbol(cat("size", *state_->symbol_count)));
+  initial.insert(initial.begin(), from_dims({limit}, {}));
+  initial.insert(initial.end(), body.state_->operands.begin(), body.state_->operands.end());
+  return add(op, initial);
 }
 
 }  // namespace gmill

@@ -90,6 +90,8 @@ class Builder {
   Tensor capture(Tensor outer);
   // Adds an If on the outputs of two bodies, which must agree in count, type and rank.
   Tensors choose(Tensor condition, Builder& then_body, Builder& else_body);
+  // Adds a Loop. The inputs that its body declares are the count and then those that start as `initial`.
+  Tensors repeat(const Dim& limit, Builder& body, Tensors initial, Shape varying);
 
   const Function& function() const;
   // Drops what the outputs do not need. The builder and its tensors are then spent.

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "runtime/ops/bits.hpp"
 #include "runtime/ops/conv.hpp"
 #include "runtime/ops/matmul.hpp"
 #include "runtime/ops/recurrent.hpp"
@@ -94,7 +95,7 @@ bool is_constant_node(const Node& node, const std::vector<bool>& constant) {
   const auto is_fixed = [](const Attribute& attribute) {
     return is_static(attribute.dims) && attribute.bodies.empty();
   };
-  return std::ranges::all_of(node.inputs, [&](ValueId input) { return constant[input]; }) &&
+  return !node.op.as<Random>() && std::ranges::all_of(node.inputs, [&](ValueId input) { return constant[input]; }) &&
          std::ranges::all_of(node.op.attributes(), is_fixed);
 }
 

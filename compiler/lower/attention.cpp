@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/lower/indexing.hpp"
+#include "compiler/lower/loop.hpp"
 #include "compiler/lower/norms.hpp"
 #include "compiler/lower/products.hpp"
 #include "compiler/lower/reductions.hpp"
@@ -15,10 +16,6 @@ namespace {
 double scale_of(Tensor q, const AttentionOptions& options) {
   if (options.scale) return *options.scale;
   return 1 / std::sqrt(static_cast<double>(fixed_size(q.size(3), "the size of a head")));
-}
-
-Tensor repeat_heads(Tensor x, const Dim& heads) {
-  return x.size(1) == heads ? x : repeat(x, 1, floor_div(heads, x.size(1)));
 }
 
 // [batch, groups, heads in a group, ...], so that shared keys and values broadcast instead of being copied.
@@ -34,6 +31,10 @@ Tensor split_heads(Tensor x, const Dim& heads) {
 }
 
 Tensor merge_heads(Tensor x) { return merge_axes(swap_axes(x, 1, 2), 2, 4); }
+
+Tensor repeat_heads(Tensor x, const Dim& heads) {
+  return x.size(1) == heads ? x : repeat(x, 1, floor_div(heads, x.size(1)));
+}
 
 Tensor restrict_mask(Tensor mask, Tensor visible, DType dtype) {
   return where(visible, mask ? mask : visible.builder().scalar(dtype, 0), -infinity);
@@ -75,6 +76,19 @@ Tensor attention(Tensor q, Tensor k, Tensor v, const AttentionOptions& options) 
                      .zero_masked_rows = true};
   const Tensor result = q.builder().add(op, operands)[0];
   return cast(grouped ? merge_axes(result, 1, 3) : result, q.dtype());
+}
+
+Tensors linear_attention(Tensor q, Tensor k, Tensor v, const LinearAttention& options) {
+  const auto step = [&](Tensor count, const Tensors& carried) -> Iteration {
+    const auto now = [&](Tensor x) { return gather(count.builder().capture(x), count, 1); };
+    const Tensor key = unsqueeze(now(k), {3}), value = unsqueeze(now(v), {2});
+    const Tensor kept = options.decay ? exp(unsqueeze(now(options.decay), {3})) * carried[0] : carried[0];
+    const Tensor added = options.rate ? unsqueeze(now(options.rate), {3}) * (value - sum(kept * key, {2})) : value;
+    const Tensor state = kept + key * added;
+    return {{state}, {merge_axes(matmul(split_axis(now(q), 1, v.size(2)), state), 1, 3), state}};
+  };
+  const Iteration last = loop(q.builder(), q.size(1), {options.state}, step);
+  return {swap_axes(last.emitted[0], 0, 1), last.carried[0], swap_axes(last.emitted[1], 0, 1)};
 }
 
 Tensor rotary_embedding(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {

@@ -21,6 +21,9 @@ struct AttentionOptions {
 // A mask that also hides the keys where `visible` is false. `mask` may be absent.
 Tensor restrict_mask(Tensor mask, Tensor visible, DType dtype);
 
+// For keys or values: a copy of each head for each of the queries' heads that it serves.
+Tensor repeat_heads(Tensor x, const Dim& heads);
+
 // Each head of the keys and values serves a run of neighbouring heads of the queries.
 Tensor attention(Tensor q, Tensor k, Tensor v, const AttentionOptions& options);
 
@@ -29,6 +32,16 @@ struct AttentionScores {
   Tensor product, capped, masked, weights;
 };
 AttentionScores attention_scores(Tensor q, Tensor k, const AttentionOptions& options);
+
+// Attention whose memory is a matrix [key features, value features] for each head, to which each token adds.
+// Tensors are [batch, sequence, heads, features], and the keys have a head for each of the values'.
+struct LinearAttention {
+  Tensor state;  // [batch, heads, key features, value features]
+  Tensor decay;  // Optional. The logarithm of what the state keeps, for each head or each feature of its keys.
+  Tensor rate;   // Optional. If given, a token adds that share of what the state lacks of its value.
+};
+// Gives the outputs, the last state, and the state after each token.
+Tensors linear_attention(Tensor q, Tensor k, Tensor v, const LinearAttention& options);
 
 // Rotates pairs of the first features, by angles [batch, sequence, pairs]. A pair is two neighbours if `interleaved`,
 // and otherwise has one from each half.

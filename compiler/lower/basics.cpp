@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/builder/producers.hpp"
+#include "runtime/ops/bits.hpp"
 #include "runtime/ops/movement.hpp"
 
 namespace gmill::lower {
@@ -38,6 +39,10 @@ Tensor saturate(Tensor x, DType dtype) {
   const double count = dtype == DType::Bool ? 2 : std::exp2(8 * size_of(dtype));
   const double lowest = is_signed_integer(dtype) ? -count / 2 : 0;
   return cast(clamp(x, lowest, lowest + count - 1), dtype);
+}
+
+Tensor reinterpret(Tensor x, DType dtype) {
+  return cast(emit(Reinterpret{dtype == DType::Bool ? DType::U8 : dtype}, {x}), dtype);
 }
 
 Tensor full(Builder& builder, DType dtype, const Shape& shape, double value) {

@@ -45,6 +45,9 @@ Tensor exact_float32(Tensor x, std::string_view operation);
 // Clamps to the values of `dtype`, if that is a boolean or an integer narrower than x's own type, and casts to it.
 Tensor saturate(Tensor x, DType dtype);
 
+// The same bits, as another type of the same size.
+Tensor reinterpret(Tensor x, DType dtype);
+
 Tensor full(Builder& builder, DType dtype, const Shape& shape, double value);
 Tensor size_as(Builder& builder, const Dim& size, DType dtype = DType::I64);
 // The size that a tensor of one element holds.

@@ -1,6 +1,7 @@
 #include "compiler/lower/norms.hpp"
 
 #include "compiler/lower/reductions.hpp"
+#include "compiler/lower/search.hpp"
 #include "compiler/lower/shaping.hpp"
 #include "runtime/ops/lines.hpp"
 
@@ -57,9 +58,7 @@ Tensor log_softmax(Tensor x, const Axes& axes) { return any_softmax(x, axes, tru
 
 Tensor hardmax(Tensor x, int axis) {
   const Tensor position = positions(x.builder(), x.size(axis), axis, x.rank());
-  const Tensor smaller = less(x, reduce(Reduction::Max, x, {axis}));
-  const Tensor first = reduce(Reduction::Min, where(smaller, size_as(x.builder(), x.size(axis)), position), {axis});
-  return cast(equal(position, first), x.dtype());
+  return cast(equal(position, position_of_extreme(x, axis, true, false)), x.dtype());
 }
 
 Tensor layer_norm(Tensor x, const Axes& axes, double epsilon, Tensor scale, Tensor bias) {

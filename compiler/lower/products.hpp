@@ -11,4 +11,7 @@ Tensor matmul(Tensor a, Tensor b);
 // NumPy's einsum, with ellipses and implicit outputs. Operands are contracted from left to right.
 Tensor einsum(std::string_view equation, const Tensors& operands);
 
+// Of each matrix over the last two axes.
+Tensor determinant(Tensor x);
+
 }  // namespace gmill::lower

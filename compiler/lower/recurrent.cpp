@@ -1,6 +1,8 @@
 #include "compiler/lower/recurrent.hpp"
 
+#include "compiler/lower/loop.hpp"
 #include "compiler/lower/products.hpp"
+#include "compiler/lower/shaping.hpp"
 #include "runtime/ops/recurrent.hpp"
 
 namespace gmill::lower {
@@ -23,6 +25,44 @@ bool is_full_length(Tensor lengths, const Dim& steps) {
   const std::optional<double> length = lengths.builder().uniform_value(lengths);
   return length && steps.is_constant() && *length == static_cast<double>(steps.value());
 }
+
+// One time step, within a loop's body.
+struct CellStep {
+  const RecurrentLayer& layer;
+  const UnusualCell& cell;
+  Tensor input, hidden;
+
+  Tensor own(Tensor outer) const { return widen(input.builder().capture(outer)); }
+  Tensor rows(Tensor outer, int gate) const { return slice(own(outer), 0, hidden.size(1) * gate, hidden.size(1)); }
+  Tensor share(Tensor x, Tensor weights, Tensor bias, int gate) const {
+    const Tensor product = matmul(x, swap_axes(rows(weights, gate), 0, 1));
+    return bias ? product + rows(bias, gate) : product;
+  }
+  Tensor from_input(int gate) const { return share(input, layer.input_weights, layer.input_bias, gate); }
+  Tensor from_state(Tensor state, int gate) const { return share(state, layer.state_weights, layer.state_bias, gate); }
+  Tensor received(int gate) const { return from_input(gate) + from_state(hidden, gate); }
+  Tensor activate(int which, Tensor x) const { return cell.activations[which](clamp(x, -cell.clip, cell.clip)); }
+
+  Tensors lstm(Tensor memory) const {
+    const auto gate = [&](int which, Tensor seen) {
+      return activate(0, cell.peepholes ? received(which) + seen * rows(cell.peepholes, which) : received(which));
+    };
+    const Tensor admit = gate(0, memory), keep = cell.coupled ? 1 - admit : gate(2, memory);
+    const Tensor next = keep * memory + admit * activate(1, received(3));
+    return {gate(1, next) * cell.activations[2](next), next};
+  }
+
+  Tensor gru() const {
+    const Tensor update = activate(0, received(0)), reset = activate(0, received(1));
+    const Tensor recalled = layer.cell == Cell::Gru ? from_state(reset * hidden, 2) : reset * from_state(hidden, 2);
+    return (1 - update) * activate(1, from_input(2) + recalled) + update * hidden;
+  }
+
+  Tensors next(const Tensors& states) const {
+    if (layer.cell == Cell::Lstm) return lstm(states[1]);
+    return {gate_count(layer.cell) == 3 ? gru() : activate(0, received(0))};
+  }
+};
 
 }  // namespace
 
@@ -49,6 +89,32 @@ Tensors recurrent(Tensor x, const RecurrentLayer& layer) {
   if (layer.lengths && !is_full_length(layer.lengths, x.size(0))) operands.push_back(cast(layer.lengths, DType::I32));
 
   Tensors results = builder.add(Recurrent{.cell = layer.cell, .reverse = layer.reverse}, operands);
+  for (Tensor& result : results) result = cast(result, x.dtype());
+  return results;
+}
+
+Tensors recurrent(Tensor x, const RecurrentLayer& layer, const UnusualCell& cell) {
+  expect_rank(x, 3, "the input");
+  Builder& builder = x.builder();
+  const auto in_order = [&](Tensor steps) { return layer.reverse ? flip(steps, 0) : steps; };
+  const Tensor inputs = in_order(widen(x));
+  const Tensor running =
+      layer.lengths ? in_order(less(positions(builder, x.size(0), 0, 3), along(cast(layer.lengths, DType::I64), 1, 3)))
+                    : full(builder, DType::Bool, {x.size(0)}, 1);
+  const auto initial = [&](Tensor given) {
+    const Shape shape{x.size(1), layer.state_weights.size(-1)};
+    return given ? reshape(widen(given), shape) : full(builder, inputs.dtype(), shape, 0);
+  };
+  const auto step = [&](Tensor count, const Tensors& states) -> Iteration {
+    Tensors next = CellStep{layer, cell, slice_for(count, inputs), states[0]}.next(states);
+    const Tensor active = slice_for(count, running), output = where(active, next[0], 0);
+    for (size_t i = 0; i < next.size(); ++i) next[i] = where(active, next[i], states[i]);
+    return {next, {output}};
+  };
+  Tensors states{initial(layer.hidden)};
+  if (layer.cell == Cell::Lstm) states.push_back(initial(layer.memory));
+  const Iteration last = loop(builder, x.size(0), states, step);
+  Tensors results = joined({in_order(last.emitted[0])}, last.carried);
   for (Tensor& result : results) result = cast(result, x.dtype());
   return results;
 }

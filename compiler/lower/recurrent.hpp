@@ -1,6 +1,8 @@
 // One direction of a recurrent layer.
 #pragma once
 
+#include <functional>
+
 #include "compiler/lower/basics.hpp"
 
 namespace gmill::lower {
@@ -18,5 +20,17 @@ struct RecurrentLayer {
 
 // From x [time, batch, features] to y [time, batch, H], followed by the last states.
 Tensors recurrent(Tensor x, const RecurrentLayer& layer);
+
+// What the core operator lacks.
+struct UnusualCell {
+  // For the gates, the candidate and an LSTM's output, as far as the cell has them.
+  std::vector<std::function<Tensor(Tensor)>> activations;
+  double clip = infinity;  // For what the gates and the candidate receive.
+  Tensor peepholes;        // [3 * H], for an LSTM's input, output and forget gates.
+  bool coupled = false;    // The forget gate is one less the input gate.
+};
+
+// The same, as a loop over plain operators, in any type of float.
+Tensors recurrent(Tensor x, const RecurrentLayer& layer, const UnusualCell& cell);
 
 }  // namespace gmill::lower

@@ -1,5 +1,9 @@
 #include "compiler/lower/reductions.hpp"
 
+#include "compiler/lower/activations.hpp"
+#include "compiler/lower/loop.hpp"
+#include "compiler/lower/shaping.hpp"
+#include "runtime/ops/cumulative.hpp"
 #include "runtime/ops/lines.hpp"
 
 namespace gmill::lower {
@@ -58,6 +62,26 @@ Tensor log_sum_exp(Tensor x, const Axes& axes) {
 Tensor variance(Tensor x, const Axes& axes) {
   const Tensor centred = x - mean(x, axes);
   return mean(centred * centred, axes);
+}
+
+Tensor cumulative(Reduction reduction, Tensor x, int axis, bool exclusive) {
+  const bool product = reduction == Reduction::Product;
+  const Tensor y = cast(x.builder().add(Cumulative{axis, product}, {to_accumulator(x, false)})[0], x.dtype());
+  if (!exclusive) return y;
+  const Tensor identity = x.builder().scalar(x.dtype(), product ? 1 : 0);
+  return slice(pad(y, axis, 1, 0, PadMode::Constant, identity), axis, 0, x.size(axis));
+}
+
+Tensor cumulative_log_sum_exp(Tensor x, int axis) {
+  // No one shift suits all the prefixes, so each step shifts for itself.
+  const Tensor steps = move_axis(widen(x), axis, 0);
+  const auto add_next = [&](Tensor count, const Tensors& total) -> Iteration {
+    const Tensor next = slice_for(count, steps), larger = maximum(total[0], next);
+    const Tensor sum = larger + where(less(abs(larger), infinity), log1p(exp(-abs(total[0] - next))), 0);
+    return {{sum}, {sum}};
+  };
+  const Tensor nothing = full(x.builder(), steps.dtype(), sizes_of(steps, 1, x.rank()), -infinity);
+  return cast(move_axis(loop(x.builder(), steps.size(0), {nothing}, add_next).emitted[0], 0, axis), x.dtype());
 }
 
 }  // namespace gmill::lower

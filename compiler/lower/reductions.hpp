@@ -16,6 +16,10 @@ Tensor log_sum_exp(Tensor x, const Axes& axes);
 // Of a population, and in x's own type.
 Tensor variance(Tensor x, const Axes& axes);
 
+// These keep x's shape. `reduction` is Sum or Product. An exclusive result leaves out its own position.
+Tensor cumulative(Reduction reduction, Tensor x, int axis, bool exclusive = false);
+Tensor cumulative_log_sum_exp(Tensor x, int axis);
+
 // x in a type that Reduce and Scatter can combine, and back. `ordered` says that values will be compared, not added.
 Tensor to_accumulator(Tensor x, bool ordered);
 Tensor from_accumulator(Tensor x, DType dtype, bool ordered);

@@ -38,23 +38,7 @@ Tensor nearest(Tensor position, Rounding rounding) {
   return rounding == Rounding::Down ? floor(position) : ceil(position);
 }
 
-Tensor filter_weights(Tensor distance, const Resizing& resizing) {
-  if (resizing.interpolation == Interpolation::Linear) return maximum(1 - distance, 0);
-  const double a = resizing.cubic_coefficient;
-  const Tensor inner = (distance * (a + 2) - (a + 3)) * distance * distance + 1;
-  const Tensor outer = (((distance - 5) * distance + 8) * distance - 4) * a;
-  return where(less_equal(distance, 1), inner, where(less(distance, 2), outer, 0));
-}
-
 Tensor to_indices(Tensor position, Tensor length) { return cast(clamp(position, 0, length - 1), DType::I32); }
-
-Tensor weighted_sums(Tensor x, int axis, Tensor indices, Tensor weights) {
-  if (x.dtype() == DType::F32) {
-    return x.builder().add(Resample{.axis = axis}, {x, indices, cast(weights, DType::F32)})[0];
-  }
-  const Tensor terms = gather(x, indices, axis) * unsqueeze(weights, axis_range(2, x.rank() - axis + 1));
-  return squeeze(sum(terms, {axis + 1}), {axis + 1});
-}
 
 Tensor interpolate(Tensor x, const ResizedAxis& axis, Tensor position, Tensor length, const Resizing& resizing) {
   Builder& builder = x.builder();
@@ -83,6 +67,22 @@ bool changes_nothing(Tensor x, const ResizedAxis& axis, Sampling sampling) {
 }
 
 }  // namespace
+
+Tensor filter_weights(Tensor distance, const Resizing& resizing) {
+  if (resizing.interpolation == Interpolation::Linear) return maximum(1 - distance, 0);
+  const double a = resizing.cubic_coefficient;
+  const Tensor inner = (distance * (a + 2) - (a + 3)) * distance * distance + 1;
+  const Tensor outer = (((distance - 5) * distance + 8) * distance - 4) * a;
+  return where(less_equal(distance, 1), inner, where(less(distance, 2), outer, 0));
+}
+
+Tensor weighted_sums(Tensor x, int axis, Tensor indices, Tensor weights) {
+  if (x.dtype() == DType::F32) {
+    return x.builder().add(Resample{.axis = axis}, {x, indices, cast(weights, DType::F32)})[0];
+  }
+  const Tensor terms = gather(x, indices, axis) * unsqueeze(weights, axis_range(2, x.rank() - axis + 1));
+  return squeeze(sum(terms, {axis + 1}), {axis + 1});
+}
 
 ResizedAxis resized_to(Tensor x, int axis, const Dim& size) {
   return {.axis = axis, .size = size, .to = real_size(x.builder(), size), .from = real_size(x.builder(), x.size(axis))};

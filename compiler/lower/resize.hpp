@@ -38,6 +38,11 @@ struct ResizedAxis {
   Tensor region_start, region_end;  // As fractions of the axis.
 };
 
+// The weight of a tap that lies `distance` pixels away, for linear or cubic interpolation.
+Tensor filter_weights(Tensor distance, const Resizing& resizing);
+// Resample, for float32 or float64.
+Tensor weighted_sums(Tensor x, int axis, Tensor indices, Tensor weights);
+
 ResizedAxis resized_to(Tensor x, int axis, const Dim& size);
 // `scale` is a float32 scalar. The size rounds down.
 ResizedAxis resized_by(Tensor x, int axis, Tensor scale);

@@ -154,6 +154,13 @@ Tensor sliding_windows(Tensor x, int first, const std::vector<Window>& windows) 
   return x.builder().add(view, {x})[0];
 }
 
+Tensor overlapping_frames(Tensor x, int axis, const Dim& length, const Dim& step) {
+  View view = View::identity(x.shape());
+  view.axes.at(axis).size = length;
+  view.axes.insert(view.axes.begin() + axis, {max(floor_div(x.size(axis) - length, step) + 1, 0), axis, step});
+  return x.builder().add(view, {x})[0];
+}
+
 Tensor depth_to_space(Tensor x, int64_t block, BlockOrder order) {
   expect_rank(x, 4, "the input");
   const Dim batch = x.size(0), channels = floor_div(x.size(1), Dim(block) * block);

@@ -34,6 +34,9 @@ Tensor split_into_runs(Tensor x, int axis, const Dim& length);
 // x is already padded.
 Tensor sliding_windows(Tensor x, int first, const std::vector<Window>& windows);
 
+// Turns `axis` into [frames, length], with frames that start `step` apart.
+Tensor overlapping_frames(Tensor x, int axis, const Dim& length, const Dim& step);
+
 // Whether the channel index runs through the channels within each position of a block, or the reverse.
 enum class BlockOrder : std::uint8_t { ChannelsInner, ChannelsOuter };
 Tensor depth_to_space(Tensor x, int64_t block, BlockOrder order);

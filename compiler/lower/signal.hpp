@@ -1,9 +1,19 @@
-// The tables of audio front ends, in float64.
+// Fourier transforms, and the float64 tables of audio front ends.
 #pragma once
 
 #include "compiler/lower/basics.hpp"
 
 namespace gmill::lower {
+
+struct Fourier {
+  Dim length;  // The input is cut to it, or padded with zeros.
+  bool inverse = false;
+  // A forward transform gives only the first length / 2 + 1 bins. An inverse one takes those, and gives a real signal.
+  bool one_sided = false;
+};
+
+// The last axis of x and of the result holds a real part, and may also hold an imaginary one.
+Tensor fourier_transform(Tensor x, int axis, const Fourier& fourier);
 
 // a[0] - a[1] cos(t) + a[2] cos(2 t)..., over one turn. A periodic window stops one step short of the turn's end.
 Tensor cosine_window(Builder& builder, const Dim& size, bool periodic, const std::vector<double>& a);

@@ -23,6 +23,7 @@ class Call {
 
   Builder& builder() const { return scope_.builder(); }
   Assumptions& assumptions() const { return scope_.assumptions(); }
+  const std::string& source() const { return source_; }
   int64_t opset() const { return opset_; }
 
   // An input that must be there.

@@ -1,6 +1,15 @@
 #include "compiler/onnx/value.hpp"
 
+#include "compiler/builder/movement.hpp"
+
 namespace gmill::onnx {
+
+Tensor Sequence::stack() const {
+  Tensors parts;
+  if (stacked) parts.push_back(stacked);
+  for (const Tensor item : items) parts.push_back(unsqueeze(item, {0}));
+  return concat(parts, 0);
+}
 
 Value to_value(Builder& builder, const Constant& constant) {
   if (!constant.weight) to_dtype(constant.element);

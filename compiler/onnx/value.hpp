@@ -12,6 +12,9 @@ struct Sequence {
   Tensors items;
   // In a loop's body, it also starts with what the iterations so far have added, which cannot be read.
   bool growing = false;
+
+  // All of it along a new first axis.
+  Tensor stack() const;
 };
 
 // A tensor, a sequence, or neither: an optional that is empty, or an input that is skipped.

@@ -15,6 +15,7 @@ void reduce(Reduction reduction, DType type, const Lines& lines);
 void softmax(const Lines& lines, const SoftmaxOptions& options);
 void norm(const Lines& lines, const NormOptions& options);
 void recur(const Recurrence& loop);
+void fft_pass(const FftPass& pass);
 void weighted_sum(const float* x, int64_t x_stride, const int32_t* indices, const float* weights, int64_t taps,
                   float* y, int64_t count);
 void copy(int64_t element_size, int64_t rows, int64_t columns, const Matrix<const void>& x, const Matrix<void>& y);

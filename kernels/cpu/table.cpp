@@ -13,6 +13,7 @@ extern constinit const Kernels table{
     .softmax = softmax,
     .norm = norm,
     .recur = recur,
+    .fft_pass = fft_pass,
     .weighted_sum = weighted_sum,
     .copy = copy,
     .map_loop = map_loop,

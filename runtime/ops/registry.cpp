@@ -1,15 +1,20 @@
 // The operators that a graph file can name.
 #include "runtime/ops/attention.hpp"
+#include "runtime/ops/bits.hpp"
 #include "runtime/ops/control.hpp"
 #include "runtime/ops/conv.hpp"
+#include "runtime/ops/cumulative.hpp"
 #include "runtime/ops/dims.hpp"
+#include "runtime/ops/fft.hpp"
 #include "runtime/ops/indexing.hpp"
 #include "runtime/ops/lines.hpp"
+#include "runtime/ops/loop.hpp"
 #include "runtime/ops/map.hpp"
 #include "runtime/ops/matmul.hpp"
 #include "runtime/ops/movement.hpp"
 #include "runtime/ops/pool.hpp"
 #include "runtime/ops/recurrent.hpp"
+#include "runtime/ops/search.hpp"
 
 namespace gmill {
 namespace {
@@ -25,7 +30,8 @@ Op default_named(std::string_view name) {
 
 Op Op::from_attributes(std::string_view name, std::span<const Attribute> attributes) {
   return default_named<Map, View, Reshape, Conv, MatMul, Concat, Pack, Pool, Reduce, Softmax, Norm, Attention,
-                       Recurrent, Gather, Scatter, Resample, Dims, BindDims, Iota, If>(name)
+                       Recurrent, Gather, Scatter, Resample, Dims, BindDims, Iota, If, Loop, TopK, NonZero, Suppress,
+                       Cumulative, Fft, Reinterpret, Random>(name)
       .with(attributes);
 }
 

@@ -31,6 +31,8 @@ class Executor {
   std::optional<int64_t> output_bound(size_t index, int axis);
   gmill_shape_certainty certainty();
 
+  // For a step that gives its body a size of its own.
+  int64_t& symbol(const Symbol& symbol) { return symbols_[symbol.id]; }
   void set_input(size_t index, Bytes memory) { inputs_[index] = memory; }
   // With no memory, the output gets the executor's own.
   void set_output(size_t index, Bytes memory) { outputs_[index].given = memory; }

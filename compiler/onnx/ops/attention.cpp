@@ -1,7 +1,11 @@
 // The standard attention operators.
 #include "compiler/lower/attention.hpp"
 
+#include <cmath>
+
 #include "compiler/lower/indexing.hpp"
+#include "compiler/lower/norms.hpp"
+#include "compiler/lower/products.hpp"
 #include "compiler/lower/shaping.hpp"
 #include "compiler/onnx/operators.hpp"
 
@@ -78,9 +82,48 @@ Tensor rotary(const Call& n) {
   return n[0].rank() == 3 ? merge_heads(y) : y;
 }
 
+Tensor flex_attention(const Call& n) {
+  AttentionOptions options;
+  if (n.has("scale")) options.scale = n.real("scale");
+  if (!n.has("score_mod") && !n.has("prob_mod")) return attention(n[0], n[1], n[2], options);
+  const auto modified = [&](const char* name, Tensor x) {
+    if (!n.has(name)) return x;
+    const Values results = n.import(n.graph(name), {x});
+    expect(results.size() == 1 && results[0].tensor, "its ", name, " must give one tensor");
+    return results[0].tensor;
+  };
+  const Tensor scores = attention_scores(n[0], n[1], options).product;
+  const Tensor changed = modified("score_mod", cast(scores, n.dtype("softmax_precision", scores.dtype())));
+  const Tensor weights = cast(modified("prob_mod", softmax(changed, {3})), scores.dtype());
+  return cast(matmul(weights, repeat_heads(widen(n[2]), n[0].size(1))), n[0].dtype());
+}
+
+Values linear(const Call& n) {
+  const int64_t key_heads = n.positive("kv_num_heads"), query_heads = n.positive("q_num_heads");
+  const int64_t heads = n.integer("v_num_heads", 0) == 0 ? key_heads : n.positive("v_num_heads");
+  const auto apart = [&](Tensor x, const Dim& count) {
+    expect_rank(x, 3, "an input whose heads are joined");
+    return split_axis(cast(x, DType::F32), 2, count);
+  };
+  const Tensor q = repeat(apart(n[0], query_heads), 2, heads / key_heads);
+  const Tensor k = repeat(apart(n[1], key_heads), 2, heads / key_heads), v = apart(n[2], heads);
+  const Shape state{v.size(0), heads, k.size(3), v.size(3)};
+  const Tensors results = linear_attention(
+      q, k, v,
+      {.state = n.optional(3) ? reshape(cast(n[3], DType::F32), state) : full(n.builder(), DType::F32, state, 0),
+       .decay = n.optional(4) ? apart(n[4], heads) : Tensor(),
+       .rate = n.optional(5) ? apart(n[5], n[5].size(-1)) : Tensor()});
+  const double given = n.real("scale", 0);
+  const double scale = given != 0 ? given : 1 / std::sqrt(fixed_size(k.size(3), "the size of a head"));
+  const DType stored = n.optional(3) ? n[3].dtype() : n[0].dtype();
+  return {cast(merge_axes(results[0], 2, 4) * scale, n[0].dtype()), cast(results[1], stored), cast(results[2], stored)};
+}
+
 constexpr Operator table[] = {
     {"Attention", standard_attention},
+    {"LinearAttention", linear},
     {"RotaryEmbedding", rotary},
+    {"ai.onnx.preview.FlexAttention", flex_attention},
 };
 
 }  // namespace

@@ -96,6 +96,7 @@ constexpr Operator table[] = {
     {"Asinh", unary<Opcode::Asinh>},
     {"Atan", unary<Opcode::Atan>},
     {"Atanh", unary<Opcode::Atanh>},
+    {"BitCast", [](const Call& n) { return reinterpret(n[0], to_dtype(n.element("to"))); }},
     {"BitShift", bit_shift},
     {"BitwiseAnd", binary<Opcode::And>},
     {"BitwiseNot", unary<Opcode::Not>},

@@ -1,5 +1,6 @@
 // Operators that make tensors out of sizes and attributes.
 #include "compiler/lower/indexing.hpp"
+#include "compiler/lower/random.hpp"
 #include "compiler/lower/signal.hpp"
 #include "compiler/onnx/operators.hpp"
 
@@ -49,7 +50,34 @@ Tensor mel_weight_matrix(const Call& n) {
   return cast(mel_filters(to_size(n[0]), to_size(n[1]), n[2], n[3], n[4]), n.dtype("output_datatype", DType::F32));
 }
 
+// Nodes that are given no seed, or the same one, still differ from each other.
+int64_t seed(const Call& n) {
+  std::uint64_t hash = std::bit_cast<std::uint64_t>(n.real("seed", 0)) + n.builder().function().nodes.size();
+  for (const char letter : n.source()) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return static_cast<int64_t>(hash);
+}
+
+template <bool normal>
+Tensor random_numbers(const Call& n) {
+  const Tensor like = n.optional(0);
+  const Shape shape = like ? like.shape() : to_sizes(n.has("shape") ? n.operand("shape", 0) : n[0]);
+  const double offset = n.real(normal ? "mean" : "low", 0),
+               scale = normal ? n.real("scale", 1) : n.real("high", 1) - offset;
+  const Tensor numbers = (normal ? standard_normal : uniform)(n.builder(), shape, seed(n));
+  return cast(shifted(scaled(numbers, scale), offset), n.dtype("dtype", like ? like.dtype() : DType::F32));
+}
+
+Tensor bernoulli(const Call& n) {
+  return cast(less(uniform(n.builder(), n[0].shape(), seed(n)), cast(n[0], DType::F32)),
+              n.dtype("dtype", n[0].dtype()));
+}
+
+Tensor multinomial(const Call& n) {
+  return cast(categorical(n[0], n.positive("sample_size", 1), seed(n)), n.dtype("dtype", DType::I32));
+}
+
 constexpr Operator table[] = {
+    {"Bernoulli", bernoulli},
     {"BlackmanWindow", [](const Call& n) { return window(n, {0.42, 0.5, 0.08}); }},
     {"Constant", constant},
     {"ConstantOfShape", constant_of_shape},
@@ -57,7 +85,14 @@ constexpr Operator table[] = {
     {"HammingWindow", hamming_window},
     {"HannWindow", [](const Call& n) { return window(n, {0.5, 0.5}); }},
     {"MelWeightMatrix", mel_weight_matrix},
+    {"Multinomial", multinomial},
+    {"RandomNormal", random_numbers<true>},
+    {"RandomNormalLike", random_numbers<true>},
+    {"RandomUniform", random_numbers<false>},
+    {"RandomUniformLike", random_numbers<false>},
     {"Range", [](const Call& n) { return arange(n[0], n[1], n[2]); }},
+    {"com.microsoft.Range",
+     [](const Call& n) { return arange(n[0], n[1], n.optional(2) ? n[2] : n.builder().scalar(n[0].dtype(), 1)); }},
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/lower/quantization.hpp"
 #include "compiler/lower/reductions.hpp"
 #include "compiler/lower/shaping.hpp"
 #include "compiler/onnx/operators.hpp"
@@ -79,23 +80,34 @@ Values skip_normalization(const Call& n) {
   return {cast(y, n[0].dtype()), mean(x, axes), 1 / sqrt(spread + floor), cast(x, n[0].dtype())};
 }
 
-// Its second output counts the tokens of each sequence.
-Values embed_layer_normalization(const Call& n) {
-  expect_rank(n[0], 2, "the tokens");
-  Tensor x = widen(gather(n[2], n[0], 0));
-  x = x + widen(gather(n[3], n.optional(8) ? n[8] : iota(n.builder(), n[0].size(1)), 0));
-  if (n.optional(1)) x = x + widen(gather(n[4], n[1], 0));
-  const Tensor y = layer_norm(x, {2}, n.real("epsilon", 1e-12), n[5], n[6]);
-  const Tensor counts = n.optional(7) ? squeeze(sum(cast(equal(n[7], 1), DType::I32), {1}), {1})
-                                      : full(n.builder(), DType::I32, {n[0].size(0)}, 0);
-  return {cast(y, n[2].dtype()), counts, cast(x, n[2].dtype())};
-}
-
 Tensor fused_group_norm(const Call& n) {
   expect_rank(n[0], 4, "the input");
   const int channels = n.flag("channels_last", true) ? 3 : 1;
   const Tensor y = group_norm(move_axis(n[0], channels, 1), n.positive("groups"), epsilon(n), n[1], n[2]);
   return move_axis(n.flag("activation") ? map(Opcode::Silu, {y}) : y, 1, channels);
+}
+
+// `read` gives the rows of a table, or all of a vector. The second output counts the tokens of each sequence.
+Values embed_and_normalize(const Call& n, Tensor places, const std::function<Tensor(size_t input, Tensor rows)>& read) {
+  expect_rank(n[0], 2, "the tokens");
+  Tensor x = read(2, n[0]) + read(3, places ? places : iota(n.builder(), n[0].size(1)));
+  if (n.optional(1)) x = x + read(4, n[1]);
+  const Tensor y = layer_norm(x, {2}, n.real("epsilon", 1e-12), read(5, {}), read(6, {}));
+  const Tensor counts = n.optional(7) ? squeeze(sum(cast(equal(n[7], 1), DType::I32), {1}), {1})
+                                      : full(n.builder(), DType::I32, {n[0].size(0)}, 0);
+  return {cast(y, x.dtype()), counts, x};
+}
+
+Tensor rows_of(Tensor x, Tensor rows) { return rows ? gather(x, rows, 0) : x; }
+
+Values embed_layer_normalization(const Call& n) {
+  return embed_and_normalize(n, n.optional(8), [&](size_t input, Tensor rows) { return rows_of(n[input], rows); });
+}
+
+Values quantized_embed_layer_normalization(const Call& n) {
+  return embed_and_normalize(n, {}, [&](size_t input, Tensor rows) {
+    return dequantize(rows_of(n[input], rows), {n[input + 6], n[input + 11]}, DType::F32);
+  });
 }
 
 constexpr Operator table[] = {
@@ -114,6 +126,7 @@ constexpr Operator table[] = {
     {"Softmax", over_line<softmax>},
     {"com.microsoft.EmbedLayerNormalization", embed_layer_normalization},
     {"com.microsoft.GroupNorm", fused_group_norm},
+    {"com.microsoft.QEmbedLayerNormalization", quantized_embed_layer_normalization},
     {"com.microsoft.SkipLayerNormalization", skip_normalization<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", skip_normalization<false>},
 };

@@ -47,6 +47,7 @@ Tensor grouped_matmul(const Call& n) {
 }
 
 constexpr Operator table[] = {
+    {"Det", [](const Call& n) { return determinant(n[0]); }},
     {"Einsum", [](const Call& n) { return einsum(n.text("equation"), n.tensors()); }},
     {"Gemm", gemm},
     {"GroupedMatMul", grouped_matmul},

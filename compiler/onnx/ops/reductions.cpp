@@ -59,11 +59,21 @@ Values cross_entropy_loss(const Call& n) {
   return {likelihood_loss(n, log_probabilities), log_probabilities};
 }
 
+template <Reduction reduction>
+Tensor running(const Call& n) {
+  const int axis = resolve_axis(constant_integers(reshape(n[1], {}), "its axis")[0], n[0].rank());
+  const auto in_order = [&](Tensor x) { return n.flag("reverse") ? flip(x, axis) : x; };
+  return in_order(cumulative(reduction, in_order(n[0]), axis, n.flag("exclusive")));
+}
+
 constexpr Operator table[] = {
+    {"CumProd", running<Reduction::Product>},
+    {"CumSum", running<Reduction::Sum>},
     {"GlobalAveragePool", [](const Call& n) { return mean(n[0], spatial_axes(n)); }},
     {"GlobalLpPool",
      [](const Call& n) { return lp_norm(n[0], spatial_axes(n), static_cast<double>(n.positive("p", 2))); }},
     {"GlobalMaxPool", [](const Call& n) { return reduce(Reduction::Max, n[0], spatial_axes(n)); }},
+    {"LogCumSumExp", [](const Call& n) { return cumulative_log_sum_exp(n[0], n.axis(0)); }},
     {"NegativeLogLikelihoodLoss", [](const Call& n) { return likelihood_loss(n, n[0]); }},
     {"ReduceL1", over_axes<norm<1>>},
     {"ReduceL2", over_axes<norm<2>>},

@@ -1,6 +1,10 @@
-// Resizing, and sampling at coordinates.
+// Resizing, sampling at coordinates, and Fourier transforms.
+#include "compiler/lower/sampling.hpp"
 #include "compiler/lower/resize.hpp"
+#include "compiler/lower/shaping.hpp"
+#include "compiler/lower/signal.hpp"
 #include "compiler/onnx/operators.hpp"
+#include "compiler/onnx/ops/shared.hpp"
 
 namespace gmill::onnx {
 namespace {
@@ -9,7 +13,8 @@ Interpolation interpolation(const Call& n) {
   return n.choice<Interpolation>("mode", {{"nearest", Interpolation::Nearest},
                                           {"linear", Interpolation::Linear},
                                           {"bilinear", Interpolation::Linear},
-                                          {"cubic", Interpolation::Cubic}});
+                                          {"cubic", Interpolation::Cubic},
+                                          {"bicubic", Interpolation::Cubic}});
 }
 
 Resizing read_resizing(const Call& n) {
@@ -83,10 +88,71 @@ Tensor affine_coordinates(const Call& n) {
   return affine_grid(n[0], {sizes.begin() + 2, sizes.end()}, n.flag("align_corners"));
 }
 
+Tensor sample_grid(const Call& n) {
+  const auto outside = n.choice<Outside>(
+      "padding_mode", {{"zeros", Outside::Zeros}, {"border", Outside::Border}, {"reflection", Outside::Reflection}});
+  return grid_sample(n[0], n[1],
+                     {n.has("mode") ? interpolation(n) : Interpolation::Linear, outside, n.flag("align_corners")});
+}
+
+Tensor roi_align(const Call& n) {
+  const bool half_pixel =
+      n.choice<bool>("coordinate_transformation_mode", {{"half_pixel", true}, {"output_half_pixel", false}});
+  return align_regions(n[0], n[1], n[2],
+                       {.height = n.positive("output_height", 1),
+                        .width = n.positive("output_width", 1),
+                        .scale = n.real("spatial_scale", 1),
+                        .half_pixel = n.opset() >= 16 && half_pixel,
+                        .samples = n.integer("sampling_ratio", 0),
+                        .maximum = n.choice<bool>("mode", {{"avg", false}, {"max", true}})});
+}
+
+Tensor max_roi_pool(const Call& n) {
+  const Integers bins = n.integers("pooled_shape");
+  expect(bins.size() == 2, "its pooled_shape must be a height and a width, not ", bins);
+  return max_pool_regions(n[0], slice(n[1], 1, 1, 4), index(n[1], 1, 0),
+                          {bins[0], bins[1], n.real("spatial_scale", 1)});
+}
+
+Tensor deform_conv(const Call& n) {
+  const std::vector<Window> windows = read_windows(n, sizes_of(n[0], 2, n[0].rank()), sizes_of(n[1], 2, n[1].rank()));
+  return deformable_conv(n[0], n[1], n.optional(3), windows, n.positive("group", 1),
+                         {n[2], n.optional(4), n.positive("offset_group", 1)});
+}
+
+Tensor dft(const Call& n) {
+  const int axis = n.optional(2) ? resolve_axis(constant_integers(reshape(n[2], {}), "its axis")[0], n[0].rank())
+                                 : n.axis(n.opset() < 20 ? 1 : -2);
+  const bool inverse = n.flag("inverse"), one_sided = n.flag("onesided");
+  const Dim size = n[0].size(axis), length = n.optional(1)          ? to_size(n[1])
+                                             : inverse && one_sided ? (size - 1) * 2
+                                                                    : size;
+  return fourier_transform(n[0], axis, {length, inverse, one_sided});
+}
+
+Tensor stft(const Call& n) {
+  const Tensor signal = n[0].rank() == 2 ? unsqueeze(n[0], {2}) : n[0];
+  expect_rank(signal, 3, "the signal");
+  const Dim step = to_size(n[1]), length = n.optional(2)   ? n[2].size(0)
+                                           : n.optional(3) ? to_size(n[3])
+                                                           : signal.size(1);
+  n.builder().constraints().at_least(step, 1, "the step");
+  Tensor frames = widen(overlapping_frames(signal, 1, length, step));
+  if (n.optional(2)) frames = frames * along(widen(n[2]), 2, 4);
+  return cast(fourier_transform(frames, 2, {.length = length, .one_sided = n.flag("onesided", true)}), n[0].dtype());
+}
+
 constexpr Operator table[] = {
     {"AffineGrid", affine_coordinates},
+    {"DFT", dft},
+    {"DeformConv", deform_conv},
+    {"GridSample", sample_grid},
+    {"MaxRoiPool", max_roi_pool},
     {"Resize", resize_axes},
+    {"RoiAlign", roi_align},
+    {"STFT", stft},
     {"Upsample", resize_by_scales<false>},
+    {"com.microsoft.GridSample", sample_grid},
 };
 
 }  // namespace

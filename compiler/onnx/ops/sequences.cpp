@@ -34,19 +34,12 @@ int64_t position(Tensor given, int64_t length, int64_t slots) {
   return static_cast<int64_t>(place);
 }
 
-Tensor stacked(const Sequence& sequence) {
-  Tensors parts;
-  if (sequence.stacked) parts.push_back(sequence.stacked);
-  for (const Tensor item : sequence.items) parts.push_back(unsqueeze(item, {0}));
-  return concat(parts, 0);
-}
-
 Tensor at(const Call& n) {
   const Sequence sequence = readable(n);
   const Tensors& items = sequence.items;
   const auto is_like_first = [&](Tensor item) { return item.type() == items[0].type(); };
   if (sequence.stacked || (!n.builder().is_constant(n[1]) && std::ranges::all_of(items, is_like_first))) {
-    return gather(stacked(sequence), reshape(n[1], {}), 0);
+    return gather(sequence.stack(), reshape(n[1], {}), 0);
   }
   return items[position(n[1], std::ssize(items), std::ssize(items))];
 }

@@ -2,6 +2,7 @@
 // tensors that it is given.
 #pragma once
 
+#include "compiler/lower/quantization.hpp"
 #include "compiler/onnx/call.hpp"
 
 namespace gmill::onnx {
@@ -12,6 +13,8 @@ Tensor average_windows(const Call& n, Tensor x);
 std::vector<Window> read_windows(const Call& n, const Shape& spatial, const Shape& taps);
 // With "alpha", and with either operand transposed. The 16-bit floats give float32.
 Tensor general_product(const Call& n, Tensor a, Tensor b);
+// float32, with scales for the rows of a or the columns of b.
+Tensor quantized_matmul(Tensor a, const lower::Quantization& of_a, Tensor b, const lower::Quantization& of_b);
 
 // An activation that an attribute names.
 struct Activation {

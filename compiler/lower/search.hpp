@@ -1,0 +1,34 @@
+// Ranking and selecting elements by their values. Positions are int64.
+#pragma once
+
+#include "compiler/lower/basics.hpp"
+
+namespace gmill::lower {
+
+struct Ranked {
+  Tensor values, positions;
+};
+
+// The best come first, and ties go to the lower position.
+Ranked top_k(Tensor x, int axis, const Dim& count, bool largest);
+// Keeps the axis, with size 1.
+Tensor position_of_extreme(Tensor x, int axis, bool largest, bool last);
+
+// Where a boolean vector is true.
+Tensor true_positions(Tensor mask);
+// [rank, count]: the coordinates of places in the row-major order of `shape`.
+Tensor unravel(Tensor places, const Shape& shape);
+
+// The distinct slices along an axis.
+struct Distinct {
+  Tensor firsts;   // Where each first occurs.
+  Tensor inverse;  // Which of them each slice is.
+  Tensor counts;
+};
+// In lexical order, or else in the order of their first occurrence.
+Distinct distinct_slices(Tensor x, int axis, bool sorted);
+
+// [count, 3]: the batch, class and box of what non-maximum suppression keeps. See Suppress.
+Tensor suppress_overlaps(Tensor boxes, Tensor scores, const Dim& limit, Tensor overlap, Tensor least_score);
+
+}  // namespace gmill::lower
