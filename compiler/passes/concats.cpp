@@ -61,4 +61,12 @@ Tensor flatten_concat(const Rewriter& rewriter, Tensor y) {
   return flat != outer.inputs && flat.size() <= max_parts ? concat(flat, outer->axis) : Tensor();
 }
 
+// A Concat along a new axis has no layout to follow, so it should be made in the order in which it is read.
+Tensor rearrange_parts(const Rewriter& rewriter, Tensor y) {
+  const auto view = producer<View>(y);
+  if (!view || y.builder().is_constant(y) || !view->inverse(view.inputs[0].shape())) return {};
+  const std::optional<Parts> parts = rewriter.is_single_use(view.inputs[0]) ? parts_of(y) : std::nullopt;
+  return parts ? concat(parts->tensors, parts->axis) : Tensor();
+}
+
 }  // namespace gmill::rules

@@ -19,19 +19,22 @@ constexpr Rule* recognition[] = {recognise_activation, recognise_norm, recognise
 constexpr Rule* selection[] = {unroll_short_sum, compute_only_taps, drop_unread_parts};
 
 constexpr Rule* folding[] = {
-    drop_identity,     multiply_by_reciprocal, merge_factors, absorb_scale_and_bias, merge_biases,
-    fold_output_scale, fold_input_scale,       fold_padding,  fold_unfolding,        trim_taps,
-    join_only_taps,    multiply_if_shallow,    map_the_table, sink_view_to_fuse,     sink_reshape_to_fuse,
-    drop_unread_parts, flatten_concat};
+    drop_identity,     multiply_by_reciprocal, merge_factors,  absorb_scale_and_bias, merge_biases,
+    fold_output_scale, fold_input_scale,       fold_padding,   fold_unfolding,        trim_taps,
+    join_only_taps,    multiply_if_shallow,    map_the_table,  sink_view_to_fuse,     sink_reshape_to_fuse,
+    drop_unread_parts, flatten_concat,         rearrange_parts};
+
+constexpr Rule* transforms[] = {transform_long_filter, sink_view_to_fuse, sink_reshape_to_fuse};
 
 constexpr Rule* elementwise_fusion[] = {fuse_bias, fuse_maps};
 constexpr Rule* epilogue_fusion[] = {fuse_epilogue, contract_multiply_adds};
 
-Function simplify(Function function) {
+Function simplify(Function function, gmill_optimization preference) {
   function = rewrite_repeatedly(std::move(function), tidying);
   function = merge_recurrences(rewrite(function, recognition));
   function = rewrite_repeatedly(std::move(function), selection);
   function = rewrite_repeatedly(narrow(std::move(function)), folding);
+  if (preference == GMILL_OPTIMIZE_SPEED) function = rewrite_repeatedly(std::move(function), transforms);
   function = rewrite(function, elementwise_fusion);
   function = rewrite(function, epilogue_fusion);
   return merge_siblings(std::move(function));
@@ -50,7 +53,7 @@ void optimize_bodies(Function& function, gmill_optimization preference) {
 }  // namespace
 
 Function optimize(Function function, gmill_optimization preference) {
-  if (preference != GMILL_OPTIMIZE_NONE) function = simplify(std::move(function));
+  if (preference != GMILL_OPTIMIZE_NONE) function = simplify(std::move(function), preference);
   optimize_bodies(function, preference);
   function = pack_weights(function);
   return fold_constants(std::move(function));

@@ -28,6 +28,9 @@ Rule fold_padding, fold_unfolding, trim_taps, join_only_taps;
 // selections.cpp
 Rule unroll_short_sum, compute_only_taps;
 
+// long_filters.cpp
+Rule transform_long_filter;
+
 // scatters.cpp
 Rule scatter_as_concat;
 
@@ -38,7 +41,7 @@ Rule gather_one_hot, map_the_table;
 Rule sink_view, sink_view_past_reduce, sink_view_to_fuse, sink_reshape_to_fuse;
 
 // concats.cpp
-Rule drop_unread_parts, flatten_concat;
+Rule drop_unread_parts, flatten_concat, rearrange_parts;
 
 // fusion.cpp
 Rule fuse_bias, fuse_maps, fuse_epilogue, contract_multiply_adds;

@@ -51,7 +51,7 @@ Tensor map_before_view(Tensor y, Tensor viewed) {
   if (!view || view.inputs[0] != inputs_of(viewed)[0]) return {};
   auto map = producer<Map>(y);
   for (Tensor& input : map.inputs) {
-    if (input.rank() == 0) continue;
+    if (input.rank() == 0 && is_constant(input)) continue;
     input = with_rank(input, y.rank());
     View back{Shape(y.rank()), std::vector<ViewAxis>(view.inputs[0].rank(), {1})};
     for (int axis = 0; axis < y.rank(); ++axis)

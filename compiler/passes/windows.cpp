@@ -3,6 +3,7 @@
 
 #include "compiler/builder/constants.hpp"
 #include "compiler/builder/movement.hpp"
+#include "compiler/passes/filter.hpp"
 #include "compiler/passes/pattern.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/shapes.hpp"
@@ -18,28 +19,6 @@ constexpr int64_t large_copy = 2048;
 constexpr int64_t max_separate_taps = 8;
 
 bool is_zero(Tensor x) { return x.builder().uniform_value(x) == 0.0; }
-
-// A convolution whose weights have an axis for each window: [groups, taps..., channels, outputs].
-struct Filter {
-  Conv conv;
-  Tensor x, weights;
-
-  Tensor emitted() const {
-    const Shape rows(weights.shape()), inner(rows.begin() + 1, rows.end() - 1);
-    return emit(conv, {x, reshape(weights, {rows.front(), element_count(inner), rows.back()})});
-  }
-};
-
-std::optional<Filter> filter_of(Tensor y) {
-  const auto conv = producer<Conv>(y);
-  if (!conv || !has_constant_weights(y)) return std::nullopt;
-  const Tensor weights = conv.inputs[1];
-  Shape shape{weights.size(0)};
-  Dim channels = weights.size(1);
-  for (const Window& window : conv->windows) channels = floor_div(channels, shape.emplace_back(window.size));
-  shape.insert(shape.end(), {channels, weights.size(2)});
-  return Filter{*conv.op, conv.inputs[0], reshape(weights, shape)};
-}
 
 // Both ends are included.
 Range nonzero_taps(Tensor weights, int axis) {

@@ -149,3 +149,31 @@ def test_a_convolution_reads_unfolded_channels_in_place(net, steps):
     unfolded = net("Gather", net.input(1, 8, 20).pad(2, 1, 1), indices, axis=2).reshape(1, 24, 20)
     (step,) = steps(net("Conv", unfolded, net.normal(16, 24, 1)))
     assert step.activation_bytes == 4 * 20 * (8 + 16)
+
+
+def test_narrow_recurrent_layers_share_one_loop(net, operations):
+    w, r, b = net.normal(2, 12, 5), net.normal(2, 12, 4), net.normal(2, 24)
+    results = net("GRU", net.input(20, 1, 5), w, r, b, results=2, hidden_size=4, direction="bidirectional")
+    assert operations(*results).count("Recurrent") == 1
+
+
+def test_a_dilated_window_over_a_short_chunk_computes_only_its_taps(net, steps):
+    x = net("Tanh", net("Conv", net.input(1, 4, 2 + 400 + 8), net.normal(4, 4, 3)))
+    first, _ = steps(net("Conv", x, net.normal(4, 4, 3), dilations=[200]))
+    assert first.flops == 2 * 12 * 4 * (3 * 8)
+
+
+@pytest.mark.parametrize(
+    ("shape", "weights", "pads"),
+    [
+        ([1, 128, 400], [128, 128, 5], [0, 0]),
+        ([2, 128, 301, 1], [192, 128, 6, 1], [5, 0, 0, 0]),
+        ([1, 8, 30, 203], [8, 8, 3, 41], [1, 20, 1, 20]),
+        ([2, 6, 150, 33], [9, 6, 32, 3], [7, 0, 40, 2]),
+        ([1, 16, 3000], [16, 16, 64], [63, 0]),
+    ],
+)
+def test_a_long_filter_needs_fewer_multiplications(net, steps, shape, weights, pads):
+    y = net("Conv", net.input(*shape), net.normal(*weights), net.normal(weights[0]), pads=pads)
+    direct = 2 * math.prod(y.shape) * math.prod(weights[1:])
+    assert sum(step.flops for step in steps(net("Relu", y))) < 0.7 * direct
