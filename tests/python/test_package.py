@@ -70,9 +70,11 @@ def test_types_pass_through(write_model, name, dtype):
 
 
 def test_output_sizes_can_depend_on_the_data(write_model):
-    context = graphmill.compile(write_model("g (float[4, 3] x) => (int64[2, n] y) { y = NonZero(x) }")).context()
-    for x in (X % 5, X * 0, X):
-        assert_array_equal(context.run({"x": x})["y"], np.array(np.nonzero(x)), strict=True)
+    context = graphmill.compile(
+        write_model("g (int64 end) => (int64[n] y) <int64 one = {1}> { y = Range(one, end, one) }")
+    ).context()
+    for end in (5, 0, 900, 2):
+        assert_array_equal(context.run({"end": end})["y"], np.arange(1, end), strict=True)
 
 
 def test_shapes_pins_and_outputs(affine):

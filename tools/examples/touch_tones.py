@@ -19,12 +19,14 @@ KEYPAD = "123456789*0#"
 
 NETWORK = f"""
 <ir_version: 8, opset_import: ["": 17]>
-touch_tones (float[1, 1, samples] audio) => (int64[1, keys] digits, float[1, keys] confidence) {{
+touch_tones (float[1, 1, samples] audio) => (int64[1, 1, keys] digits, float[1, keys] confidence) {{
     waves = Conv<strides = [{SAMPLES_PER_KEY}]>(audio, filters)
     power = Mul(waves, waves)
     scores = Conv(power, keypad)
     chances = Softmax<axis = 1>(scores)
-    digits = ArgMax<axis = 1, keepdims = 0>(chances)
+    mean = Conv(chances, values)
+    nearest = Round(mean)
+    digits = Cast<to = {onnx.TensorProto.INT64}>(nearest)
     confidence = ReduceMax<axes = [1], keepdims = 0>(chances)
 }}
 """
@@ -45,7 +47,12 @@ def make_model() -> onnx.ModelProto:
     for digit in range(10):
         keypad[digit, _tones_of(digit)] = 100
     model = parser.parse_model(NETWORK)
-    for name, weights in {"filters": filters[:, None, :], "keypad": np.tile(keypad, 2)[:, :, None]}.items():
+    constants = {
+        "filters": filters[:, None, :],
+        "keypad": np.tile(keypad, 2)[:, :, None],
+        "values": np.arange(10.0).reshape(1, 10, 1),
+    }
+    for name, weights in constants.items():
         model.graph.initializer.append(numpy_helper.from_array(weights.astype(np.float32), name))
     return model
 
