@@ -37,7 +37,6 @@ class Environment:
         variables = {
             "CCACHE_BASEDIR": str(ROOT),
             "CCACHE_NOHASHDIR": "1",
-            "CCACHE_COMPILERCHECK": "%compiler% --version",
             **os.environ,
             "PATH": f"{self.prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "PYTHONNOUSERSITE": "1",
