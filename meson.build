@@ -5,22 +5,15 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=1.3',
-  default_options: [
-    'cpp_std=c++20',
-    'c_std=c11',
-    'optimization=2',
-    'debug=false',
-    'warning_level=2',
-    'pkgconfig.relocatable=true',
-  ],
+  default_options: ['cpp_std=c++20', 'c_std=c11', 'optimization=2', 'debug=false', 'warning_level=2'],
 )
 
 cpp = meson.get_compiler('cpp')
 # Designated initialisers leave out the fields that keep their defaults.
 add_project_arguments(cpp.get_supported_arguments('-Wno-missing-field-initializers'), language: 'cpp')
 
-# A wheel holds no symbolic links, so there each library's file has the name that it is loaded by.
-library_version = get_option('wheel') ? meson.project_version().split('.')[0] : meson.project_version()
+# A wheel holds no symbolic links, so there each library is loaded by its file's full name.
+library_soversion = get_option('wheel') ? meson.project_version() : meson.project_version().split('.')[0]
 
 public_includes = include_directories('runtime/include')
 project_includes = [include_directories('.'), public_includes]

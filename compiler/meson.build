@@ -50,7 +50,8 @@ graphmill_compile = shared_library(
   gnu_symbol_visibility: 'inlineshidden',
   link_args: cpp.get_supported_link_arguments('-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'),
   link_depends: 'exports.map',
-  version: library_version,
+  version: meson.project_version(),
+  soversion: library_soversion,
   install: true,
 )
 

@@ -89,7 +89,8 @@ graphmill = library(
   dependencies: [runtime_core_dep, kernels_dep],
   link_args: library_link_args,
   gnu_symbol_visibility: 'inlineshidden',
-  version: library_version,
+  version: meson.project_version(),
+  soversion: library_soversion,
   install: true,
 )
 

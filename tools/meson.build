@@ -12,7 +12,7 @@ tools_dep = declare_dependency(
     'common/compiler.cpp',
     'common/runner.cpp',
     include_directories: project_includes,
-    cpp_args: '-DGMILL_COMPILE_LIBRARY="libgraphmill-compile.so.0"',
+    cpp_args: '-DGMILL_COMPILE_LIBRARY="libgraphmill-compile.so.@0@"'.format(library_soversion),
     gnu_symbol_visibility: 'hidden',
   ),
 )

@@ -15,17 +15,25 @@ def output_of(*line, **options):
 
 
 @pytest.fixture(scope="module")
-def installed(build, tmp_path_factory):
+def root(tmp_path_factory):
+    return tmp_path_factory.mktemp("installed")
+
+
+@pytest.fixture(scope="module")
+def installed(build, root):
     """Finds an installed file by name."""
-    root = tmp_path_factory.mktemp("installed")
     output_of("meson", "install", "-C", build, "--no-rebuild", "--strip", "--destdir", root)
     return lambda pattern: next(root.rglob(pattern))
 
 
-def test_a_c11_program_runs_a_graph(installed, affine, tmp_path):
+def test_a_c11_program_runs_a_graph(installed, root, affine, tmp_path):
     graph, program, library = tmp_path / "graph.gmill", tmp_path / "run_graph", installed("libgraphmill.so")
     output_of(installed("bin/graphmill"), "compile", affine, "-o", graph, "--shape", "x=1x3", "--pin", "shift=0.5")
-    search = {**os.environ, "PKG_CONFIG_PATH": str(installed("graphmill.pc").parent)}
+    search = {
+        **os.environ,
+        "PKG_CONFIG_PATH": str(installed("graphmill.pc").parent),
+        "PKG_CONFIG_SYSROOT_DIR": str(root),
+    }
     flags = output_of("pkg-config", "--cflags", "--libs", "graphmill", env=search).split()
     assert [flag for flag in flags if flag.startswith("-l")] == ["-lgraphmill"]
     strict = ["-std=c11", "-pedantic", "-Wall", "-Wextra", "-Werror"]

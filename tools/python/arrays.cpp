@@ -75,7 +75,7 @@ std::optional<gmill_type> DenseArray::type() const {
   return std::nullopt;
 }
 
-std::string DenseArray::dtype_name() const { return nb::str(array_.attr("dtype")).c_str(); }
+std::string DenseArray::dtype_name() const { return nb::str(nb::handle(array_.attr("dtype"))).c_str(); }
 
 std::span<const int64_t> DenseArray::shape() const {
   return {reinterpret_cast<const int64_t*>(PyArray_DIMS(as_array(array_))),
