@@ -8,16 +8,24 @@
 
 #include "graphmill/compile.h"
 #include "runtime/ir/tensor_type.hpp"
+#include "runtime/messages.hpp"
 
 namespace gmill {
 
 struct CompileOptions {
   std::string output_path;  // Empty keeps the graph in memory.
+  int output_fd = -1;
   bool single_thread = false;
+  gmill_target_system target = GMILL_TARGET_GENERIC;
+  bool debug_info = true;
+  gmill_type intermediate_type = GMILL_FLOAT32;
+  Messages messages;
   gmill_optimization optimization = GMILL_OPTIMIZE_SPEED;
   std::map<std::string, std::vector<Range>> shapes;           // By input. To be intersected with the model's own.
   std::map<std::string, std::shared_ptr<const Weight>> pins;  // By input. To be converted to its type.
   std::vector<std::string> outputs;                           // Empty means the model's own.
+  std::vector<std::string> exports;                           // More outputs, after those.
+  std::vector<std::string> reloadable;                        // Names of weights.
 };
 
 }  // namespace gmill

@@ -69,10 +69,18 @@ std::string describe(const Op& op);
 // One line for each node.
 std::string to_string(const Function& function);
 
+// A weight that can be given a new value in a compiled graph.
+struct Reloadable {
+  Function derivation;                                // From its value, under its name, to the forms that are stored.
+  std::vector<std::shared_ptr<const Weight>> stored;  // One for each output. They share their bytes with no other.
+};
+
 // All that a graph file holds.
 struct Module {
   std::vector<Function> functions;
   bool single_thread = false;
+  std::string target;  // The widest instruction set to use, or empty for any.
+  std::vector<Reloadable> reloadables;
 };
 
 }  // namespace gmill

@@ -3,6 +3,12 @@
  * A call that can fail returns a gmill_status, and gmill_last_error() then names the cause. Results come through
  * trailing pointers. A `function` parameter names one of the graph's functions; NULL means its only one.
  * A function's arguments are numbered outputs first, then inputs, each in the order of declaration.
+ *
+ * The caller owns each handle that it makes or opens, and destroys it. No call keeps a pointer that it was given,
+ * unless it says so. No exception may leave a callback.
+ *
+ * A call marked [real-time] makes no allocation, takes no lock and makes no system call when it succeeds. No other
+ * call is safe on a real-time thread. Those marked [real-time once prepared] need gmill_context_prepare first.
  */
 #ifndef GRAPHMILL_GRAPHMILL_H
 #define GRAPHMILL_GRAPHMILL_H
@@ -38,12 +44,28 @@ typedef enum gmill_status {
 /* The message of this thread's latest failed call. It is valid until the thread's next failure. */
 GMILL_API const char* gmill_last_error(void);
 
-/* The library's version, as "major.minor.patch". */
+/* The library's version, as "major.minor.patch". [real-time] */
 GMILL_API const char* gmill_version(void);
 
 /* The instruction set of the kernels: "sse4.2", "avx2", "avx512" or "neon". It is the widest that the CPU has, unless
  * the environment variable GRAPHMILL_MAX_ISA names a narrower one. */
 GMILL_API gmill_status gmill_instruction_set(const char** name);
+
+/* ---- Messages ---- */
+
+/* Bits of a mask. */
+typedef enum gmill_message_level {
+  GMILL_MESSAGE_INFO = 1,        /* What was done. */
+  GMILL_MESSAGE_UNSUPPORTED = 2, /* Why a call returns GMILL_UNSUPPORTED. */
+  GMILL_MESSAGE_WARNING = 4,     /* Something that works, but perhaps not as the caller wants. */
+  GMILL_MESSAGE_ERROR = 8        /* Why a call returns any other failure. */
+} gmill_message_level;
+
+#define GMILL_DEFAULT_MESSAGE_MASK (GMILL_MESSAGE_UNSUPPORTED | GMILL_MESSAGE_WARNING | GMILL_MESSAGE_ERROR)
+
+/* Runs within the call that has something to say, on its thread. `source` is the model or the function that the message
+ * is about, or NULL. The strings are valid until it returns. */
+typedef void (*gmill_message_fn)(gmill_message_level level, const char* message, const char* source, void* user);
 
 /* ---- Tensors ---- */
 
@@ -65,13 +87,26 @@ typedef enum gmill_type {
   GMILL_UINT16 = 0x40010,
   GMILL_UINT32 = 0x40020,
   GMILL_UINT64 = 0x40040,
-  GMILL_BOOL = 0x100008
+  GMILL_BOOL = 0x100008,
+  /* The rest are for constants only. Elements are packed from the lowest bit of the first byte. */
+  GMILL_INT1 = 0x20001,
+  GMILL_INT2 = 0x20002,
+  GMILL_INT4 = 0x20004,
+  GMILL_UINT1 = 0x40001,
+  GMILL_UINT2 = 0x40002,
+  GMILL_UINT3 = 0x40003,
+  GMILL_UINT4 = 0x40004,
+  GMILL_UINT6 = 0x40006,
+  GMILL_INDEXED1 = 0x80001, /* A position in a table of values. */
+  GMILL_INDEXED2 = 0x80002,
+  GMILL_INDEXED4 = 0x80004,
+  GMILL_INDEXED8 = 0x80008
 } gmill_type;
 
-/* NumPy's name for the type, such as "float32", or NULL if the value is no type. */
+/* The type's name in NumPy's style, such as "float32", or NULL if the value is no type. [real-time] */
 GMILL_API const char* gmill_type_name(gmill_type type);
 
-/* Describes an array that someone else owns. */
+/* Describes an array that someone else owns. Its elements are aligned to their size. */
 typedef struct gmill_tensor {
   gmill_type type;
   size_t rank;
@@ -82,13 +117,13 @@ typedef struct gmill_tensor {
   const char* name;
 } gmill_tensor;
 
-/* The bytes that the tensor's type, shape and strides span. */
+/* The bytes that the tensor's type, shape and strides span. [real-time] */
 GMILL_API gmill_status gmill_tensor_get_allocation_size(const gmill_tensor* tensor, size_t* size);
 
 /* ---- Graphs ---- */
 
 /* A compiled model. It is immutable, and any number of threads may use it at once. Strings that its queries return
- * live as long as the graph or any of its contexts. */
+ * live as long as the graph or any of its contexts. All the gmill_graph_get calls are [real-time]. */
 typedef struct gmill_graph gmill_graph;
 
 typedef enum gmill_open_flags {
@@ -98,8 +133,13 @@ typedef enum gmill_open_flags {
 
 typedef enum gmill_intent { GMILL_INTENT_IN = 1, GMILL_INTENT_OUT = 2, GMILL_INTENT_IN_OUT = 3 } gmill_intent;
 
-/* Maps a graph file read-only and verifies it. `flags` joins gmill_open_flags. */
+/* Maps a graph file read-only and verifies it. `flags` joins gmill_open_flags. While the graph or its contexts live,
+ * the file may be replaced or removed, but not written to. */
 GMILL_API gmill_status gmill_graph_open(const char* path, uint32_t flags, gmill_graph** graph);
+
+/* The same, for `size` bytes at `offset` in an open file, such as an application's bundle. They are mapped if the
+ * offset is a multiple of 64, and otherwise copied. The descriptor keeps its position, and may be closed at once. */
+GMILL_API gmill_status gmill_graph_open_fd(int fd, uint64_t offset, uint64_t size, uint32_t flags, gmill_graph** graph);
 
 /* Opens the bytes of a graph file in place. They must be aligned to 64 bytes and stay unchanged until
  * `release(user)` is called, which happens once, when the graph and its contexts are gone or opening fails.
@@ -123,8 +163,16 @@ GMILL_API gmill_status gmill_graph_get_output_count(const gmill_graph* graph, co
 GMILL_API gmill_status gmill_graph_get_function_names(const gmill_graph* graph, size_t capacity, const char** names);
 GMILL_API gmill_status gmill_graph_get_argument_names(const gmill_graph* graph, const char* function, size_t capacity,
                                                       const char** names);
+GMILL_API gmill_status gmill_graph_get_input_names(const gmill_graph* graph, const char* function, size_t capacity,
+                                                   const char** names);
+GMILL_API gmill_status gmill_graph_get_output_names(const gmill_graph* graph, const char* function, size_t capacity,
+                                                    const char** names);
 GMILL_API gmill_status gmill_graph_get_argument_intents(const gmill_graph* graph, const char* function, size_t capacity,
                                                         gmill_intent* intents);
+/* No argument is ever interleaved, so each gets NULL and a count of 0. */
+GMILL_API gmill_status gmill_graph_get_argument_interleave_factors(const gmill_graph* graph, const char* function,
+                                                                   size_t capacity, const uint16_t** factors,
+                                                                   size_t* counts);
 
 /* Where an input and an output share a name, this finds the input. */
 GMILL_API gmill_status gmill_graph_get_argument_position(const gmill_graph* graph, const char* function,
@@ -134,21 +182,62 @@ GMILL_API gmill_status gmill_graph_get_argument_position(const gmill_graph* grap
 GMILL_API gmill_status gmill_graph_get_tensor(const gmill_graph* graph, const char* function, size_t position,
                                               gmill_tensor* tensor);
 
+/* The least and the greatest size of an axis of an argument. `max` is GMILL_DYNAMIC where there is no limit. */
+GMILL_API gmill_status gmill_graph_get_size_limits(const gmill_graph* graph, const char* function, size_t position,
+                                                   size_t axis, int64_t* min, int64_t* max);
+
+/* Gives `tensor` the strides with which that argument needs no copy, for the shape that it has. [real-time] */
+GMILL_API gmill_status gmill_graph_fill_strides(const gmill_graph* graph, const char* function, size_t position,
+                                                gmill_tensor* tensor);
+
+/* The name, type and shape of each weight that was compiled as reloadable. */
+GMILL_API gmill_status gmill_graph_get_reloadable_count(const gmill_graph* graph, size_t* count);
+GMILL_API gmill_status gmill_graph_get_reloadable(const gmill_graph* graph, size_t index, gmill_tensor* weight);
+
+/* Makes a copy of the graph in memory, with new values for some of its reloadable weights. Each tensor has the name,
+ * type and shape of one. The first graph and its contexts are not affected, and may be running. */
+GMILL_API gmill_status gmill_graph_reload(const gmill_graph* graph, size_t count, const gmill_tensor* weights,
+                                          gmill_graph** reloaded);
+
 /* ---- Contexts ---- */
 
-/* All that changes while a graph runs: shapes, workspace and threads. One thread may use it at a time. */
+/* All that changes while a graph runs: shapes, workspace and threads. It keeps its graph's weights alive, and shares
+ * them. One thread may use it at a time, and it may move between threads. A call that fails leaves it usable. */
 typedef struct gmill_context gmill_context;
 
 /* Functions with fixed shapes are ready to execute at once. */
 GMILL_API gmill_status gmill_context_make(const gmill_graph* graph, gmill_context** context);
 
-/* NULL is ignored. */
+/* Waits for its asynchronous calls. NULL is ignored. */
 GMILL_API void gmill_context_destroy(gmill_context* context);
 
 /* The most threads that a call uses, the caller's included. 0, the default, follows the process's affinity and
  * container quota. A graph compiled for the single-thread target takes only 0 and 1. */
 GMILL_API gmill_status gmill_context_set_thread_count(gmill_context* context, size_t count);
+/* [real-time] */
 GMILL_API gmill_status gmill_context_get_thread_count(const gmill_context* context, size_t* count);
+
+/* Calls `task(job, index)` once for each index below `count`, in any order and on any threads, and returns when all
+ * have. No task waits for another. */
+typedef void (*gmill_executor_fn)(void* user, size_t count, void (*task)(void* job, size_t index), void* job);
+
+/* Shares work through the host's threads, in as many tasks as the thread count. NULL restores the context's own. */
+GMILL_API gmill_status gmill_context_set_executor(gmill_context* context, gmill_executor_fn executor, void* user);
+
+/* That of gmill_instruction_set, unless the graph's target system is narrower. [real-time] */
+GMILL_API gmill_status gmill_context_get_instruction_set(const gmill_context* context, const char** name);
+
+/* Where the context's messages go. With NULL, the default, nothing is printed or logged. */
+GMILL_API gmill_status gmill_context_set_message_callback(gmill_context* context, gmill_message_fn callback,
+                                                          void* user);
+/* Joins the gmill_message_level values that the callback gets. */
+GMILL_API gmill_status gmill_context_set_message_mask(gmill_context* context, uint32_t mask);
+
+/* Makes a call fail with GMILL_INVALID_DATA at the first step that gives a NaN or an infinity, and name it. This is
+ * slow, and meant for debugging. [real-time] */
+GMILL_API gmill_status gmill_context_enable_nan_and_inf_checks(gmill_context* context, bool enabled);
+
+/* ---- Shapes ---- */
 
 typedef struct gmill_shape {
   size_t rank;
@@ -163,14 +252,72 @@ typedef enum gmill_shape_certainty {
 
 /* Sets the shapes of the inputs for later calls. `shapes` has an entry for each argument. An input of rank 0, or a
  * size of GMILL_DYNAMIC, takes what the model fixes. An output entry of non-zero rank is filled with its shape, an
- * upper bound, or GMILL_DYNAMIC where there is none. `certainty` may be NULL. */
+ * upper bound, or GMILL_DYNAMIC where there is none. `certainty` may be NULL. [real-time once prepared] */
 GMILL_API gmill_status gmill_context_set_dynamic_shapes(gmill_context* context, const char* function, size_t count,
                                                         gmill_shape* shapes, gmill_shape_certainty* certainty);
 
+/* The same, for a function whose inputs vary only along their first axes. [real-time once prepared] */
+GMILL_API gmill_status gmill_context_set_batch_size(gmill_context* context, const char* function, uint64_t size);
+
 /* The name, type, shape and strides of an argument under the current shapes. Sizes that are not known are
- * GMILL_DYNAMIC; those that depend on the data are known once the function has run. */
+ * GMILL_DYNAMIC; those that depend on the data are known once the function has run. [real-time once prepared] */
 GMILL_API gmill_status gmill_context_get_tensor(const gmill_context* context, const char* function, size_t position,
                                                 gmill_tensor* tensor);
+
+/* ---- Memory ---- */
+
+/* Sets `*memory` to at least `size` bytes with that alignment, and returns 0, or else fails with any other value and
+ * leaves it alone. On entry it is NULL for a new block, or what the last request for the same block gave. Its contents
+ * are not needed. Every call of a function asks again for each block, so the host may reclaim them between calls. */
+typedef int (*gmill_realloc_fn)(void* user, size_t user_size, void** memory, size_t alignment, size_t size);
+
+/* Releases every block. It is called once for each `user`, when the context is destroyed or stops using that value. */
+typedef void (*gmill_free_all_fn)(void* user, size_t user_size);
+
+/* Give both functions, or neither to restore the default. They run on the thread that executes. The first pair serves
+ * intermediate tensors that are not in a caller's workspace, and the second serves outputs that have no buffer. */
+GMILL_API gmill_status gmill_context_set_workspace_allocation_callback(gmill_context* context,
+                                                                       gmill_realloc_fn reallocate,
+                                                                       gmill_free_all_fn free_all, size_t user_size,
+                                                                       void* user);
+GMILL_API gmill_status gmill_context_set_output_allocation_callback(gmill_context* context, gmill_realloc_fn reallocate,
+                                                                    gmill_free_all_fn free_all, size_t user_size,
+                                                                    void* user);
+
+/* The bytes of workspace that a call needs under the current shapes, or any smaller. [real-time once prepared] */
+GMILL_API gmill_status gmill_context_get_workspace_size(const gmill_context* context, const char* function,
+                                                        size_t* size);
+
+/* ---- Real time ---- */
+
+typedef enum gmill_prepare_flags {
+  /* Lock the weights, the code and the memory of tensors into RAM, for as long as each lives. */
+  GMILL_PREPARE_LOCK_PAGES = 1,
+  /* Every call will bring a workspace, so the context needs none of its own. */
+  GMILL_PREPARE_CALLER_WORKSPACE = 2
+} gmill_prepare_flags;
+
+/* Allocates all that a function needs for any shapes up to `bounds`, and touches every page of that, of its weights,
+ * of the code and of this thread's stack. Larger shapes are refused until it is prepared again.
+ *
+ * `bounds` is read as by gmill_context_set_dynamic_shapes, and becomes the current shapes. With a `count` of 0, the
+ * bounds are the current shapes, or the limits that were compiled if none are set. `flags` joins gmill_prepare_flags.
+ */
+GMILL_API gmill_status gmill_context_prepare(gmill_context* context, const char* function, size_t count,
+                                             gmill_shape* bounds, uint32_t flags);
+
+/* Touches the 64 KB of this thread's stack that a call may use, for a thread that did not prepare the context. Call it
+ * from a function at least as deep as the one that will execute. */
+GMILL_API void gmill_prepare_thread(void);
+
+/* Whether the function has the real-time guarantee: calls marked [real-time once prepared] make no allocation, take
+ * no lock, make no system call and cause no page fault outside the caller's own memory. It needs a graph compiled for
+ * the single-thread target, sizes that are bounded, and gmill_context_prepare. `reason` is told what is in the way, or
+ * NULL if nothing is; the text lives as long as the library. Either pointer may be NULL. [real-time] */
+GMILL_API gmill_status gmill_context_get_real_time_guarantee(const gmill_context* context, const char* function,
+                                                             bool* holds, const char** reason);
+
+/* ---- Executing ---- */
 
 typedef enum gmill_argument_type { GMILL_ARGUMENT_POINTER = 0, GMILL_ARGUMENT_TENSOR = 2 } gmill_argument_type;
 
@@ -185,19 +332,36 @@ typedef struct gmill_argument {
 /* How this context reads its arguments. The default is GMILL_ARGUMENT_POINTER. */
 GMILL_API gmill_status gmill_context_set_argument_type(gmill_context* context, gmill_argument_type type);
 
-/* The bytes of scratch memory that a call needs under the current shapes and thread count. */
-GMILL_API gmill_status gmill_context_get_workspace_size(const gmill_context* context, const char* function,
-                                                        size_t* size);
-
 /* Runs a function. An output whose data pointer is NULL is given memory of the context's, which is valid until the
  * next call; the pointer and size are written back. Outputs may not overlap other arguments.
- * `workspace` is aligned to 64 bytes, or is NULL for the context's own. */
+ * `workspace` is aligned to 64 bytes, or is NULL for the context's own. It holds nothing between calls.
+ * Denormal numbers count as zero during the call, and the thread's mode is restored. [real-time once prepared] */
 GMILL_API gmill_status gmill_context_execute(gmill_context* context, const char* function, size_t count,
                                              gmill_argument* arguments, size_t workspace_size, void* workspace);
 
+/* Runs a function on `batch` separate sets of `count` arguments, which follow one another in the array. Outputs that
+ * the context provides stay valid for all the sets. It stops at the first set that fails.
+ * [real-time once prepared], if the caller provides the outputs. */
+GMILL_API gmill_status gmill_context_execute_batch(gmill_context* context, const char* function, size_t batch,
+                                                   size_t count, gmill_argument* arguments, size_t workspace_size,
+                                                   void* workspace);
+
+/* `message` is NULL on success, and otherwise valid until this returns. */
+typedef void (*gmill_completion_fn)(void* user, gmill_status status, const char* message);
+
+/* Queues a call and returns. A thread of the context's runs such calls in order, each followed by its `completion`,
+ * which may be NULL. Until then the arguments, their array and the workspace belong to the call. If this fails, nothing
+ * was queued. A completion may use the context. From anywhere else, other calls on it first wait for the queue. */
+GMILL_API gmill_status gmill_context_execute_async(gmill_context* context, const char* function, size_t count,
+                                                   gmill_argument* arguments, size_t workspace_size, void* workspace,
+                                                   gmill_completion_fn completion, void* user);
+
+/* Returns when every queued call has completed. Within a completion, it returns at once. */
+GMILL_API gmill_status gmill_context_wait(gmill_context* context);
+
 /* ---- Steps and profiling ---- */
 
-/* One kernel call of a function. The strings live until the context is next changed or destroyed. */
+/* One kernel call of a function. The strings live as long as the context. */
 typedef struct gmill_step {
   size_t struct_size;    /* Set by the caller to sizeof(gmill_step). */
   const char* operation; /* The operator, with what was fused into it. */
@@ -210,6 +374,7 @@ typedef struct gmill_step {
   uint64_t nanoseconds; /* Its time in the latest call made with profiling on. */
 } gmill_step;
 
+/* Reading the clock may be a system call, so profiling suspends the real-time guarantee. */
 GMILL_API gmill_status gmill_context_set_profiling(gmill_context* context, bool enabled);
 GMILL_API gmill_status gmill_context_get_step_count(const gmill_context* context, const char* function, size_t* count);
 GMILL_API gmill_status gmill_context_get_step(gmill_context* context, const char* function, size_t index,
