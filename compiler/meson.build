@@ -28,6 +28,7 @@ pass_sources = files(
   'passes/selections.cpp',
   'passes/shapes.cpp',
   'passes/siblings.cpp',
+  'passes/symmetry.cpp',
   'passes/tables.cpp',
   'passes/views.cpp',
   'passes/weights.cpp',

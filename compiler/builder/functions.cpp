@@ -6,9 +6,6 @@
 #include <unordered_map>
 
 #include "runtime/ops/bits.hpp"
-#include "runtime/ops/conv.hpp"
-#include "runtime/ops/matmul.hpp"
-#include "runtime/ops/recurrent.hpp"
 #include "runtime/plan/evaluate.hpp"
 
 namespace gmill {
@@ -31,27 +28,6 @@ std::set<int> ancestors(const Function& function, ValueId value) {
     pending.insert(pending.end(), function.nodes[node].inputs.begin(), function.nodes[node].inputs.end());
   }
   return nodes;
-}
-
-Function extract(const Function& function, ValueId value, bool pack) {
-  Function part;
-  std::unordered_map<ValueId, ValueId> copies;
-  const auto copy_of = [&](ValueId id) {
-    if (!copies.contains(id)) copies[id] = part.add_weight(function.values[id].weight);
-    return copies[id];
-  };
-  for (const int index : ancestors(function, value)) {
-    const Node& node = function.nodes[index];
-    std::vector<ValueId> inputs(node.inputs.size());
-    std::ranges::transform(node.inputs, inputs.begin(), copy_of);
-    for (const int input : packed_inputs(node.op))
-      if (pack && part.type(inputs[input]).storage != Storage::Panels)
-        inputs[input] = part.add_node(Pack{}, {inputs[input]})[0];
-    const std::vector<ValueId> outputs = part.add_node(node.op, inputs, node.sources);
-    for (size_t i = 0; i < outputs.size(); ++i) copies.emplace(node.outputs[i], outputs[i]);
-  }
-  part.outputs.push_back({"value", copy_of(value)});  // Unlike an argument, it may be packed.
-  return part;
 }
 
 }  // namespace
@@ -116,13 +92,6 @@ std::vector<int> use_counts(const Function& function) {
   return uses;
 }
 
-std::vector<int> packed_inputs(const Op& op) {
-  const auto* recurrent = op.as<Recurrent>();
-  if (recurrent && recurrent->cell == Cell::Gru) return {1, 3};
-  if (recurrent || op.as<MatMul>() || op.as<Conv>()) return {1};
-  return {};
-}
-
 Function pruned(Function function) {
   std::vector<bool> live(function.values.size());
   for (const Input& input : function.inputs) live[input.value] = true;
@@ -161,11 +130,27 @@ Function pruned(Function function) {
   return function;
 }
 
-Function constant_expression(const Function& function, ValueId value) { return extract(function, value, false); }
+Function constant_expression(const Function& function, ValueId value) {
+  Function part;
+  std::unordered_map<ValueId, ValueId> copies;
+  const auto copy_of = [&](ValueId id) {
+    if (!copies.contains(id)) copies[id] = part.add_weight(function.values[id].weight);
+    return copies[id];
+  };
+  for (const int index : ancestors(function, value)) {
+    const Node& node = function.nodes[index];
+    std::vector<ValueId> inputs(node.inputs.size());
+    std::ranges::transform(node.inputs, inputs.begin(), copy_of);
+    const std::vector<ValueId> outputs = part.add_node(node.op, inputs, node.sources);
+    for (size_t i = 0; i < outputs.size(); ++i) copies.emplace(node.outputs[i], outputs[i]);
+  }
+  part.outputs.push_back({"value", copy_of(value)});  // Unlike an argument, it may be packed.
+  return part;
+}
 
 std::shared_ptr<const Weight> evaluate_constant(const Function& function, ValueId value) {
   if (const auto& weight = function.values[value].weight) return weight;
-  return evaluate(extract(function, value, true))[0];
+  return evaluate(constant_expression(function, value))[0];
 }
 
 }  // namespace gmill

@@ -31,9 +31,6 @@ std::vector<bool> constant_values(const Function& function);
 // By value: how often nodes, outputs and updates name it.
 std::vector<int> use_counts(const Function& function);
 
-// The positions of the inputs that an operator can only read as panels.
-std::vector<int> packed_inputs(const Op& op);
-
 // Keeps the inputs, and whatever the outputs, updates and requirements need.
 Function pruned(Function function);
 

@@ -24,7 +24,8 @@ constexpr Rule* folding[] = {
     join_only_taps,    multiply_if_shallow,    map_the_table,  sink_view_to_fuse,     sink_reshape_to_fuse,
     drop_unread_parts, flatten_concat,         rearrange_parts};
 
-constexpr Rule* transforms[] = {transform_long_filter, sink_view_to_fuse, sink_reshape_to_fuse};
+constexpr Rule* transforms[] = {fold_symmetric_taps, transform_long_filter, drop_unread_parts, sink_view_to_fuse,
+                                sink_reshape_to_fuse};
 
 constexpr Rule* elementwise_fusion[] = {fuse_bias, fuse_maps};
 constexpr Rule* epilogue_fusion[] = {fuse_epilogue, contract_multiply_adds};

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/builder/elementwise.hpp"
 #include "compiler/builder/functions.hpp"
 #include "compiler/builder/movement.hpp"
-#include "compiler/builder/producers.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/pattern.hpp"
 #include "compiler/passes/rewriter.hpp"
+#include "compiler/passes/shapes.hpp"
+#include "runtime/ops/matmul.hpp"
 #include "runtime/ops/recurrent.hpp"
 
 namespace gmill {
@@ -63,7 +66,11 @@ class Recurrences {
     const auto found = groups_.find(&node);
     if (found == groups_.end()) return builder.add(node.op, inputs);
     const Group& group = found->second;
-    for (int i = 0; i < std::ssize(inputs); ++i) inputs[i] = joined(rewriter, group, i);
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      Tensors parts;
+      for (const Node* member : group) parts.push_back(rewriter.copy_of(member->inputs[i]));
+      inputs[i] = i == 0 ? joined_sequences(parts, group) : joined(parts, group, node.op.takes_panels(i));
+    }
     Tensors results = builder.add(group[0]->op, inputs);
     for (Tensor& result : results) result = slice(result, result.rank() - 1, offset(group, &node), width(node));
     results[0] = in_order(results[0], group, node);
@@ -85,8 +92,8 @@ class Recurrences {
   bool pays_to_merge(const Node& node) const {
     if (!node.op.as<Recurrent>() || constant_[node.outputs[0]]) return false;
     const bool has_lengths = function_.type(node.inputs.back()).dtype != DType::F32;
-    for (const int input : packed_inputs(node.op))
-      if (!constant_[node.inputs[input]]) return false;
+    for (int i = 0; i < std::ssize(node.inputs); ++i)
+      if (node.op.takes_panels(i) && !constant_[node.inputs[i]]) return false;
     return !has_lengths && width(node) > 0 && shape(node)[0].typical() >= min_steps;
   }
 
@@ -100,16 +107,36 @@ class Recurrences {
     return layer(member).reverse == layer(*group[0]).reverse ? sequence : flip(sequence, 0);
   }
 
-  // One input of the wide layer. The last axis of each holds one gate after another.
-  Tensor joined(const Rewriter& rewriter, const Group& group, int input) const {
-    const bool is_matrix = group[0]->op.takes_panels(input);
+  // The members' own products with their inputs become one too, which writes the gates in place.
+  Tensor joined_sequences(Tensors sequences, const Group& group) const {
+    Tensors sources, weights, biases;
+    for (size_t i = 0; i < group.size(); ++i) {
+      Tensor product, bias;
+      const auto bare = any(product, has_constant_weights);
+      if (matches(sequences[i], bare | (bare + any(bias, is_constant))) && producer<MatMul>(product)) {
+        const Tensors operands = inputs_of(product);
+        bias = along(bias ? bias : product.builder().scalar(DType::F32, 0), product.shape(), {2});
+        if (bias && operands[1].rank() == 2 && operands[1].size(0).value() <= max_width) {
+          sources.push_back(in_order(operands[0], group, *group[i]));
+          weights.push_back(operands[1]);
+          biases.push_back(bias);
+        }
+      }
+      sequences[i] = in_order(sequences[i], group, *group[i]);
+    }
+    if (sources.size() < group.size()) return joined(sequences, group, false);
+    return emit(MatMul{}, {concat(sources, 2), joined(weights, group, true)}) + joined(biases, group, false);
+  }
+
+  // The last axis of each part holds one gate after another. Matrices become the blocks of a diagonal.
+  Tensor joined(const Tensors& own_parts, const Group& group, bool is_matrix) const {
     Tensors parts;
     for (const Node* member : group) {
-      const Tensor own = rewriter.copy_of(member->inputs[input]);
+      const Tensor own = own_parts[parts.size()];
       Shape by_gate = own.shape();
       by_gate.back() = floor_div(by_gate.back(), width(*member));
       by_gate.emplace_back(width(*member));
-      const Tensor part = reshape(input == 0 ? in_order(own, group, *member) : own, by_gate);
+      const Tensor part = reshape(own, by_gate);
       const int64_t before = offset(group, member);
       parts.push_back(is_matrix ? pad(part, 2, before, offset(group) - before - width(*member)) : part);
     }

@@ -31,6 +31,9 @@ Rule unroll_short_sum, compute_only_taps;
 // long_filters.cpp
 Rule transform_long_filter;
 
+// symmetry.cpp
+Rule fold_symmetric_taps;
+
 // scatters.cpp
 Rule scatter_as_concat;
 

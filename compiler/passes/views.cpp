@@ -17,6 +17,18 @@ bool is_rearranged(Tensor x) {
   return view && view->inverse(view.inputs[0].shape());
 }
 
+// Whether x is such a view, or one that also trims a few elements off the ends of its axes.
+bool is_mostly_kept(Tensor x) {
+  const auto view = producer<View>(x);
+  if (!view) return false;
+  const auto walks_alone = [&](const ViewAxis& axis) {
+    return axis.size == 1 ||
+           (axis.source >= 0 && axis.step == 1 && std::ranges::count(view->axes, axis.source, &ViewAxis::source) == 1);
+  };
+  const int64_t kept = element_count(x.shape()).typical(), all = element_count(view.inputs[0].shape()).typical();
+  return std::ranges::all_of(view->axes, walks_alone) && all - kept <= kept / 8;
+}
+
 // The operands of a Map that are variable and that broadcasting does not enlarge.
 Tensors full_operands(Tensor y) {
   Tensors operands = producer<Map>(y).inputs;
@@ -29,7 +41,7 @@ bool can_fuse(const Rewriter& rewriter, Tensor x, int64_t reads = 1) {
   if (rewriter.uses(x) > reads) return false;
   if (producer<View>(x) || producer<Reshape>(x)) {
     const Tensor inner = inputs_of(x)[0];
-    return (producer<Reshape>(x) || is_rearranged(x)) && can_fuse(rewriter, inner);
+    return (producer<Reshape>(x) || is_mostly_kept(x)) && can_fuse(rewriter, inner);
   }
   return is_product(x) || producer<Map>(x);
 }
@@ -51,11 +63,19 @@ Tensor map_before_view(Tensor y, Tensor viewed) {
   if (!view || view.inputs[0] != inputs_of(viewed)[0]) return {};
   auto map = producer<Map>(y);
   for (Tensor& input : map.inputs) {
-    if (input.rank() == 0 && is_constant(input)) continue;
+    if (input == viewed) {
+      input = view.inputs[0];
+      continue;
+    }
+    if (input.rank() == 0) continue;
     input = with_rank(input, y.rank());
     View back{Shape(y.rank()), std::vector<ViewAxis>(view.inputs[0].rank(), {1})};
-    for (int axis = 0; axis < y.rank(); ++axis)
-      if (const int source = view->axes[axis].source; source >= 0) back.axes[source] = {input.size(axis), axis};
+    for (int axis = 0; axis < y.rank(); ++axis) {
+      const int source = view->axes[axis].source;
+      if (source < 0 || input.size(axis) == 1) continue;
+      if (view->axes[axis].size != view.inputs[0].size(source)) return {};
+      back.axes[source] = {input.size(axis), axis};
+    }
     input = emit(back, {input});
   }
   return emit(*view.op, {emit(*map.op, map.inputs)});
@@ -74,7 +94,25 @@ Tensor operand_before_reshape(Tensor operand, const Shape& shape, const Shape& b
   for (; front < common && shape[front] == before[front]; ++front) sizes[front] = std::exchange(own[front], 1);
   for (size_t back = 1; front + back <= common && shape[shape.size() - back] == before[before.size() - back]; ++back)
     sizes[sizes.size() - back] = std::exchange(own[own.size() - back], 1);
-  return own == Shape(own.size(), 1) ? reshape(operand, sizes) : Tensor();
+  if (own == Shape(own.size(), 1)) return reshape(operand, sizes);
+
+  // A constant may also vary over the first axes between them, if it is spelled out along all that they share.
+  if (!is_constant(operand)) return {};
+  Shape spelled = with_rank(operand, static_cast<int>(shape.size())).shape();
+  Dim taken = 1, given = 1;
+  for (size_t i = front, j = front; taken != given || own != Shape(own.size(), 1);) {
+    if (taken.typical() <= given.typical()) {
+      if (i == shape.size()) return {};
+      own[i] = 1;
+      taken = taken * (spelled[i] = shape[i]), ++i;
+    } else {
+      if (j == before.size()) return {};
+      given = given * (sizes[j] = before[j]), ++j;
+    }
+  }
+  const bool is_cheap =
+      is_static(spelled) && element_count(spelled).value() <= 16 * element_count(operand.shape()).value();
+  return is_cheap ? reshape(broadcast_to(operand, spelled), sizes) : Tensor();
 }
 
 }  // namespace
@@ -99,7 +137,7 @@ Tensor sink_view_past_reduce(const Rewriter& /*rewriter*/, Tensor y) {
 }
 
 Tensor sink_view_to_fuse(const Rewriter& rewriter, Tensor y) {
-  const Tensor viewed = operand_to_fuse(rewriter, y, is_rearranged);
+  const Tensor viewed = operand_to_fuse(rewriter, y, is_mostly_kept);
   return viewed ? map_before_view(y, viewed) : Tensor();
 }
 

@@ -48,9 +48,10 @@ def test_a_convolution_takes_its_padding_batch_norm_residual_and_activation(net,
     assert {node.name for node in net.nodes if node.op_type != "Pad"} <= set(step.sources)
 
 
-def test_batch_norm_scales_each_group_of_a_transposed_convolution(net, operations):
-    y = net("ConvTranspose", net.input(1, 6, 5, 5), net.normal(6, 2, 3, 3), group=2)
-    assert operations(batch_norm(net, y)) == ["Conv(Add)"]
+@pytest.mark.parametrize("stride", [1, 2])
+def test_batch_norm_scales_each_group_of_a_transposed_convolution(net, operations, stride):
+    y = net("ConvTranspose", net.input(1, 6, 12, 12), net.normal(6, 2, 3, 3), group=2, strides=[stride] * 2)
+    assert operations(net("Relu", batch_norm(net, y))) == ["Conv(Add Max)"]
 
 
 @pytest.mark.parametrize("pool", ["MaxPool", "AveragePool"])
@@ -169,7 +170,7 @@ def test_a_dilated_window_over_a_short_chunk_computes_only_its_taps(net, steps):
         ([1, 128, 400], [128, 128, 5], [0, 0]),
         ([2, 128, 301, 1], [192, 128, 6, 1], [5, 0, 0, 0]),
         ([1, 8, 30, 203], [8, 8, 3, 41], [1, 20, 1, 20]),
-        ([2, 6, 150, 33], [9, 6, 32, 3], [7, 0, 40, 2]),
+        ([2, 10, 150, 33], [12, 10, 48, 3], [7, 0, 50, 2]),
         ([1, 16, 3000], [16, 16, 64], [63, 0]),
     ],
 )
@@ -177,3 +178,12 @@ def test_a_long_filter_needs_fewer_multiplications(net, steps, shape, weights, p
     y = net("Conv", net.input(*shape), net.normal(*weights), net.normal(weights[0]), pads=pads)
     direct = 2 * math.prod(y.shape) * math.prod(weights[1:])
     assert sum(step.flops for step in steps(net("Relu", y))) < 0.7 * direct
+
+
+@pytest.mark.parametrize(("error", "taps"), [(0, 64), (1e-5, 127)])
+def test_a_fourier_basis_needs_half_the_multiplications(net, steps, error, taps):
+    angles = np.outer(range(65), range(128)) * 2 * np.pi / 128
+    basis = np.concatenate([np.cos(angles), -np.sin(angles)]) * np.hanning(129)[:-1]
+    basis[70, 9] += error
+    y = net("Conv", net.input(2, 1, 256), basis[:, None], strides=[64], pads=[64, 3])
+    assert sum(step.flops for step in steps(y)) == 2 * taps * math.prod(y.shape)
