@@ -3,12 +3,11 @@
 import random
 from dataclasses import dataclass
 
+import graphmill
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
-
-import graphmill
 
 OPSET = 18
 

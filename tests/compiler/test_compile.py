@@ -1,12 +1,11 @@
 """What holds for a compile as a whole."""
 
+import graphmill
 import numpy as np
 import pytest
 from motifs import MOTIFS
 from nets import Net
 from test_differential import random_model
-
-import graphmill
 
 
 @pytest.mark.parametrize("seed", range(len(MOTIFS)))
