@@ -38,6 +38,8 @@ struct Output {
   ValueId value = 0;
 };
 
+struct StreamForm;
+
 struct Function {
   std::string name;
   std::vector<Input> inputs;
@@ -47,6 +49,7 @@ struct Function {
   Constraints constraints;
   // By id, those of its bodies included. Only a function that was read from a file lists them.
   std::vector<std::shared_ptr<const Symbol>> symbols;
+  std::shared_ptr<const StreamForm> stream;  // Null unless streams can run it.
 
   ValueId add_input(std::string input_name, TensorType type);
   ValueId add_weight(std::shared_ptr<const Weight> weight);
