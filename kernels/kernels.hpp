@@ -43,6 +43,7 @@ struct Gemm {
 
   float* c = nullptr;
   int64_t c_row = 0;
+  bool resumes = false;  // The sums start from c, not from zero.
   Finish finish;
 };
 
@@ -60,6 +61,29 @@ struct WindowLine {
   float* y = nullptr;
   int64_t y_pixel = 0;
   Finish finish;  // Its rows are the output pixels.
+};
+
+// The sums of one Winograd tile, and the outputs that they become. Channels have unit stride.
+struct WinogradTile {
+  const float* sums = nullptr;  // Readable in whole vectors.
+  int64_t point_stride = 0, channels = 0;
+  int64_t rows = 0, columns = 0;  // Those that lie inside the result.
+  float* y = nullptr;
+  int64_t y_row = 0, y_pixel = 0;
+  const Finish* finishes = nullptr;  // One for each row. Their own rows are pixels, of which this is the first:
+  int64_t first_pixel = 0;
+};
+
+// A tile has a point for each pixel that it reads, in row-major order.
+struct Winograd {
+  // The most rows of a panel that are transformed at once, and how far apart their points are stored.
+  static constexpr int64_t filter_depth = 64, filter_stride = (filter_depth + 1) * 16;
+
+  int64_t rows, columns;  // Of the outputs of a tile.
+  // Writes whole vectors.
+  void (*input)(const float* const* pixels, int64_t channels, float* to, int64_t point_stride);
+  void (*filter)(const float* taps, int64_t tap_stride, int64_t count, float* to);
+  void (*output)(const WinogradTile& tile);
 };
 
 // Each row is a line. In x, and in y unless it is reduced, either lines or their elements are adjacent: the same in
@@ -132,6 +156,8 @@ struct Kernels {
 
   void (*gemm)(const Gemm& gemm);
   void (*depthwise)(const WindowLine& line);
+  // For a filter of this size. Null if there are no transforms for it.
+  const Winograd* (*winograd)(int64_t rows, int64_t columns);
   void (*pool)(Reduction reduction, const WindowLine& line);
   void (*reduce)(Reduction reduction, DType type, const Lines& lines);
   void (*softmax)(const Lines& lines, const SoftmaxOptions& options);

@@ -11,6 +11,7 @@ kernel_sources = files(
   'cpu/map_other.cpp',
   'cpu/table.cpp',
   'cpu/window.cpp',
+  'cpu/winograd.cpp',
 )
 
 # namespace: [name, flags]
@@ -30,6 +31,8 @@ endif
 # A multiply-add is fused only where the source says so. Otherwise the same element could round differently in a
 # loop's body and in its tail, and so depend on how work is split.
 kernel_flags = ['-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
+# GCC does not otherwise interleave independent chains of arithmetic on x86, and the CPU cannot see far enough ahead.
+kernel_flags += cpp.get_supported_arguments('-fschedule-insns', '-fsched-pressure')
 # GCC's own AVX-512 headers trip these.
 kernel_flags += cpp.get_supported_arguments('-Wno-maybe-uninitialized', '-Wno-uninitialized')
 

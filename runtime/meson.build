@@ -49,6 +49,7 @@ core_sources = files(
   'steps/product_conv.cpp',
   'steps/slide.cpp',
   'steps/window_step.cpp',
+  'steps/winograd_conv.cpp',
   'system.cpp',
   'tensors.cpp',
   'threads/pool.cpp',

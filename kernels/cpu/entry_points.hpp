@@ -10,6 +10,7 @@ namespace gmill::kernels::GMILL_ISA {
 
 void gemm(const Gemm& gemm);
 void depthwise(const WindowLine& line);
+const Winograd* winograd(int64_t rows, int64_t columns);
 void pool(Reduction reduction, const WindowLine& line);
 void reduce(Reduction reduction, DType type, const Lines& lines);
 void softmax(const Lines& lines, const SoftmaxOptions& options);

@@ -22,6 +22,11 @@ GMILL_INLINE void finish_tile(Floats (&sums)[Rows][Vectors], const Finish& finis
       GMILL_UNROLL for (int i = 0; i < Rows; ++i, addend += row_stride) {
         GMILL_UNROLL for (int v = 0; v < Vectors; ++v) sums[i][v] += *addend;
       }
+    } else if (Rows > 1 && row_stride == 0) {
+      GMILL_UNROLL for (int v = 0; v < Vectors; ++v) {
+        const Floats bias = load_vector<Vectors>(addend, v, last);
+        GMILL_UNROLL for (int i = 0; i < Rows; ++i) sums[i][v] += bias;
+      }
     } else {
       GMILL_UNROLL for (int i = 0; i < Rows; ++i, addend += row_stride) {
         GMILL_UNROLL for (int v = 0; v < Vectors; ++v) sums[i][v] += load_vector<Vectors>(addend, v, last);

@@ -77,7 +77,7 @@ template <int Rows, int Vectors, Offsets Mode>
     float* c = gemm.c + pass.row * gemm.c_row + pass.column;
     Floats sums[Rows][Vectors];
     GMILL_UNROLL for (int i = 0; i < Rows; ++i) { GMILL_UNROLL for (int v = 0; v < Vectors; ++v) sums[i][v] = 0.F; }
-    if (pass.first_k > 0) {
+    if (pass.first_k > 0 || gemm.resumes) {
       GMILL_UNROLL for (int i = 0; i < Rows; ++i) {
         GMILL_UNROLL for (int v = 0; v < Vectors; ++v) sums[i][v] = load_vector<Vectors>(c + i * gemm.c_row, v, last);
       }

@@ -173,7 +173,7 @@ void reduce(Reduction reduction, DType type, const Lines& lines) {
     });
     if (options.zero_masked_lines) peak = xsimd::select(peak == -infinity, Floats(0.F), peak);
     const Floats total = walker.fold(0.F, add, [&](int64_t i, const auto& part) {
-      const Floats power = exp(part.load(walker.result(i)) - peak);
+      const Floats power = exp_of_negative(part.load(walker.result(i)) - peak);
       if (!is_log) part.store(walker.result(i), power);
       return power;
     });

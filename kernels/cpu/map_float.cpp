@@ -5,23 +5,41 @@
 namespace gmill::kernels::GMILL_ISA {
 namespace {
 
-template <class Function>
+// With a `Group` of several, their long chains of dependent instructions overlap.
+template <int Group, class Function>
 [[gnu::flatten]] void loop(const Rows& y, const Rows& a, const Rows& b, const Rows& c, int64_t rows, int64_t columns) {
   // Stores could alias the originals, which would reload them for every vector.
   const Rows result = y, operands[] = {a, b, c};
   for (int64_t row = 0; row < rows; ++row) {
     const auto start = [&](const Rows& of) { return reinterpret_cast<float*>(of.data + row * of.row_bytes); };
-    for_vectors(columns, [&](int64_t j, const auto& part) {
+    const auto compute = [&](int64_t j, const auto& part) {
       const auto load = [&](int i) { return part.load(start(operands[i]) + (j & operands[i].column_mask)); };
       if constexpr (std::is_invocable_v<Function, Floats>) {
-        part.store(start(result) + j, Function{}(load(0)));
+        return Function{}(load(0));
       } else if constexpr (std::is_invocable_v<Function, Floats, Floats>) {
-        part.store(start(result) + j, Function{}(load(0), load(1)));
+        return Function{}(load(0), load(1));
       } else {
-        part.store(start(result) + j, Function{}(load(0), load(1), load(2)));
+        return Function{}(load(0), load(1), load(2));
       }
-    });
+    };
+    int64_t j = 0;
+    for (; Group > 1 && j + Group * lanes <= columns; j += Group * lanes) {
+      Floats values[Group];
+      GMILL_UNROLL for (int v = 0; v < Group; ++v) values[v] = compute(j + v * lanes, AllLanes{});
+      GMILL_UNROLL for (int v = 0; v < Group; ++v) AllLanes::store(start(result) + j + v * lanes, values[v]);
+    }
+    for (; j < columns; j += lanes) {
+      const FirstLanes part(least(columns - j, lanes));
+      part.store(start(result) + j, compute(j, part));
+    }
   }
+}
+
+// The others are too rare, or too long, to be worth the code.
+constexpr int group_of(Opcode opcode) {
+  const bool is_rare = opcode == Opcode::Pow || opcode == Opcode::Log || opcode == Opcode::Softplus ||
+                       (opcode >= Opcode::Sin && opcode <= Opcode::Atanh && opcode != Opcode::Tanh);
+  return is_rare ? 1 : 4;
 }
 
 GMILL_INLINE Floats sign(Floats x) {
@@ -44,7 +62,7 @@ GMILL_INLINE Floats power(Floats base, Floats exponent) {
 }  // namespace
 
 #define GMILL_LOOP(opcode, parameters, result) \
-  case Opcode::opcode: return loop<decltype([] parameters -> Floats { return result; })>
+  case Opcode::opcode: return loop<group_of(Opcode::opcode), decltype([] parameters -> Floats { return result; })>
 #define GMILL_UNARY(opcode, result) GMILL_LOOP(opcode, (Floats a), result)
 #define GMILL_BINARY(opcode, result) GMILL_LOOP(opcode, (Floats a, Floats b), result)
 #define GMILL_TERNARY(opcode, result) GMILL_LOOP(opcode, (Floats a, Floats b, Floats c), result)

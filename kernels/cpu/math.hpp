@@ -30,13 +30,36 @@ GMILL_INLINE Floats polynomial(Floats x, float constant, auto... higher) {
   }
 }
 
+// e to the power of x, as `fraction` times 2 to the power of `whole`.
+struct Power {
+  // Adding this rounds a small number, and leaves it in the low bits with the bias of an exponent.
+  static constexpr float rounder = 0x1.8p23F + 127;
+  Floats rounded, whole, fraction;
+
+  GMILL_INLINE explicit Power(Floats x)
+      : rounded(xsimd::fma(x, Floats(1.44269504F), Floats(rounder))), whole(rounded - rounder) {
+    // ln 2 comes in two parts, of which the first times a whole number is exact.
+    const Floats r = xsimd::fma(whole, Floats(2.12194440e-4F), xsimd::fma(whole, Floats(-0.693359375F), x));
+    fraction = polynomial(r, 1.F, 1.F, 0.499999934F, 0.166665206F, 0.0416683879F, 0.00836871545F, 0.00138146021F);
+  }
+  // For a whole part from -127, which gives 0, to 128, which gives infinity.
+  GMILL_INLINE Floats scale() const { return xsimd::bitwise_cast<float>(xsimd::bitwise_cast<int32_t>(rounded) << 23); }
+};
+
 GMILL_INLINE Floats exp(Floats x) {
-  x = clamp(x, -110.F, 90.F);
-  const Floats n = xsimd::nearbyint(x * 1.44269504F);
-  // ln 2 comes in two parts, of which the first times n is exact.
-  const Floats r = xsimd::fma(n, Floats(2.12194440e-4F), xsimd::fma(n, Floats(-0.693359375F), x));
-  return scale_by_power_of_two(
-      polynomial(r, 1.F, 1.F, 0.499999934F, 0.166665206F, 0.0416683879F, 0.00836871545F, 0.00138146021F), n);
+  const Power power(clamp(x, -110.F, 90.F));
+  return scale_by_power_of_two(power.fraction, power.whole);
+}
+
+// Quicker, for an x that is not positive. Denormal results are zero.
+GMILL_INLINE Floats exp_of_negative(Floats x) {
+  const Power power(xsimd::max(x, Floats(-88.F)));
+  return power.fraction * power.scale();
+}
+
+GMILL_INLINE Floats one_plus_exp(Floats x) {
+  const Power power(clamp(x, -88.F, 89.F));
+  return xsimd::fma(power.fraction, power.scale(), Floats(1.F));
 }
 
 GMILL_INLINE Floats tanh(Floats x) {
@@ -57,8 +80,8 @@ GMILL_INLINE Floats erf(Floats x) {
   return clamp(x * above / below, -1.F, 1.F);
 }
 
-GMILL_INLINE Floats sigmoid(Floats x) { return 1.F / (1.F + exp(-x)); }
-GMILL_INLINE Floats silu(Floats x) { return x / (1.F + exp(-x)); }
+GMILL_INLINE Floats sigmoid(Floats x) { return 1.F / one_plus_exp(-x); }
+GMILL_INLINE Floats silu(Floats x) { return x / one_plus_exp(-x); }
 
 // Half of x times one plus `odd`.
 GMILL_INLINE Floats gate(Floats x, Floats odd) {

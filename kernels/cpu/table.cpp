@@ -8,6 +8,7 @@ extern constinit const Kernels table{
     .gemm_columns = tile_vectors * lanes,
     .gemm = gemm,
     .depthwise = depthwise,
+    .winograd = winograd,
     .pool = pool,
     .reduce = reduce,
     .softmax = softmax,

@@ -71,6 +71,59 @@ template <Combine How, int Count>
   }
 }
 
+// Neighbouring outputs of a common filter read the same inputs, which this loads once. Inputs from `first_input` up
+// to `last_input` lie inside the line, and only the outermost few may not.
+template <int Size, int Stride, int Count>
+[[gnu::noinline, gnu::flatten]] void slide_filter(const WindowLine& line, int64_t pixel, int first_input,
+                                                  int last_input) {
+  constexpr int inputs = (Count - 1) * Stride + Size;
+  const int64_t x_pixel = line.x_pixel, x_row = line.x_row, weight_tap = line.weight_tap, weight_row = line.weight_row;
+  const int64_t rows = line.rows, x_start = (pixel * Stride - line.before) * x_pixel;
+  for_vectors(line.channels, [&](int64_t channel, const auto& part) {
+    Floats sums[Count][1];
+    GMILL_UNROLL for (int i = 0; i < Count; ++i) sums[i][0] = 0.F;
+    const auto lane = static_cast<std::uint64_t>(channel);
+    const float* weights = line.weights + lane / panel_width * line.weight_panel + lane % panel_width;
+    const float* x = line.x + x_start + channel;
+    for (int64_t row = 0; row < rows; ++row, x += x_row, weights += weight_row) {
+      Floats factors[Size];
+      GMILL_UNROLL for (int tap = 0; tap < Size; ++tap) factors[tap] = AllLanes::load(weights + tap * weight_tap);
+      const float* next = x;
+      _Pragma("GCC unroll 32") for (int j = 0; j < inputs; ++j, next += x_pixel) {
+        if ((j < Size / 2 && j < first_input) || (j >= inputs - Size / 2 && j >= last_input)) continue;
+        const Floats value = part.load(next);
+        GMILL_UNROLL for (int tap = 0; tap < Size; ++tap) {
+          const int i = (j - tap) / Stride;
+          if (j >= tap && (j - tap) % Stride == 0 && i < Count)
+            sums[i][0] = xsimd::fma(value, factors[tap], sums[i][0]);
+        }
+      }
+    }
+    finish_tile(sums, line.finish, pixel, channel, part);
+    store_tile(sums, line.y + pixel * line.y_pixel + channel, line.y_pixel, part);
+  });
+}
+
+// False, having done nothing, if the line is too short or has more padding than centres the filter.
+template <int Size, int Stride>
+bool slide_line(const WindowLine& line) {
+  constexpr int many = 7, few = 4;
+  const auto start_of = [&](int64_t pixel) { return pixel * Stride - line.before; };
+  if (line.size != Size || line.stride != Stride || line.last - line.first < few) return false;
+  if (start_of(line.first) < -(Size / 2) || start_of(line.last - 1) + Size > line.input_width + Size / 2) return false;
+  for (int64_t pixel = line.first; pixel < line.last;) {
+    const int64_t count = line.last - pixel > few && line.last - line.first >= many ? many : few;
+    // The last tile steps back over outputs that are done, which is quicker than a narrow one.
+    pixel = least(pixel, line.last - count);
+    const auto first_input = static_cast<int>(most(-start_of(pixel), 0));
+    const auto last_input = static_cast<int>(least(line.input_width - start_of(pixel), many * Stride + Size));
+    (count == many ? slide_filter<Size, Stride, many> : slide_filter<Size, Stride, few>)(line, pixel, first_input,
+                                                                                         last_input);
+    pixel += count;
+  }
+  return true;
+}
+
 template <Combine How>
 void run_line(const WindowLine& line) {
   const int64_t reach = (line.size - 1) * line.dilation;
@@ -99,7 +152,12 @@ void run_line(const WindowLine& line) {
 
 }  // namespace
 
-void depthwise(const WindowLine& line) { run_line<Combine::Weighted>(line); }
+void depthwise(const WindowLine& line) {
+  const bool is_done = line.planes == 1 && line.dilation == 1 &&
+                       (slide_line<3, 1>(line) || slide_line<3, 2>(line) || slide_line<5, 1>(line) ||
+                        slide_line<5, 2>(line) || slide_line<7, 1>(line));
+  if (!is_done) run_line<Combine::Weighted>(line);
+}
 
 void pool(Reduction reduction, const WindowLine& line) {
   if (reduction == Reduction::Max) return run_line<Combine::Max>(line);

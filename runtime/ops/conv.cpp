@@ -87,7 +87,8 @@ Arrangement Conv::arrange(Types inputs, std::span<const Layout> layouts) const {
   const bool planar = prefers_planar(*this, inputs, shape, unit_axis(inputs[0].shape, layouts[0]) == 1);
   const int inner = planar || (shape[1] == 1 && width_axis(shape) >= 0) ? width_axis(shape) : 1;
   Arrangement arrangement{.result = with_inner(inputs[0].rank(), {inner}), .flexible = true};
-  if (depthwise && inner == 1) arrangement.need_unit_stride(0, 1, inputs, layouts);
+  if (inner == 1 && (depthwise || may_suit_winograd(*this, inputs)))
+    arrangement.need_unit_stride(0, 1, inputs, layouts);
   arrange_epilogue(arrangement, 2, inputs, layouts);
   return arrangement;
 }
@@ -97,7 +98,9 @@ std::unique_ptr<Step> Conv::make_step(StepSetup& setup) const {
   // A single channel lies the same way in both forms.
   const bool planar = shape[1] == 1 ? prefers_planar(*this, setup.inputs(), shape, false) : setup.inner_axis() >= 2;
   if (depthwise && !planar) return make_window_step(windows, epilogue, std::nullopt, setup);
-  return make_product_conv(*this, planar, setup);
+  std::unique_ptr<Step> direct = make_product_conv(*this, planar, setup);
+  if (planar || !may_suit_winograd(*this, setup.inputs())) return direct;
+  return with_winograd(*this, std::move(direct), setup);
 }
 
 }  // namespace gmill

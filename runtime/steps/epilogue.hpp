@@ -26,6 +26,8 @@ class Epilogue {
   // One of the result's axes, as it and the extras walk it.
   Loops::Axis axis(const Sizes& sizes, int axis) const;
   int64_t scratch() const { return rest_ ? rest_->scratch() : 0; }
+  // The result and the extras.
+  size_t walked_count() const { return addresses_.size(); }
   bool has_rest() const { return rest_.has_value(); }
 
   float* result(const Frame& frame, const Place& place) const {

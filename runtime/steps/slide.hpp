@@ -25,6 +25,7 @@ class Slides {
 
   // The axis of the operands that lies at a place of the order, or -1.
   int axis(int place) const { return axes_[place]; }
+  int64_t size(int place) const { return slides_[place].size; }
   Slide resolve(const Sizes& sizes, int place) const;
   int64_t taps() const { return taps_; }
 
