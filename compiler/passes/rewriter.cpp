@@ -100,8 +100,7 @@ void Rewriter::copy(const Node& node, Rules rules, const Translation& translate)
 Tensor Rewriter::improve(Tensor y, int uses, Rules rules) {
   for (int round = 0; round < max_rewrites_of_a_node && builder_.function().producer(y.id()); ++round) {
     Tensor better;
-    for (Rule* rule : rules)
-      if ((better = rule(*this, y))) break;
+    for (auto rule = rules.begin(); !better && rule != rules.end(); ++rule) better = (*rule)(*this, y);
     if (!better || better == y) break;
     count(better.id(), uses);
     count(y.id(), -uses);

@@ -146,8 +146,10 @@ Tensor sink_reshape_to_fuse(const Rewriter& rewriter, Tensor y) {
       operand_to_fuse(rewriter, y, [](Tensor x) { return static_cast<bool>(producer<Reshape>(x)); });
   if (!reshaped) return {};
   auto map = producer<Map>(y);
-  for (Tensor& input : map.inputs)
-    if (!(input = operand_before_reshape(input, y.shape(), inputs_of(reshaped)[0].shape()))) return {};
+  for (Tensor& input : map.inputs) {
+    input = operand_before_reshape(input, y.shape(), inputs_of(reshaped)[0].shape());
+    if (!input) return {};
+  }
   return reshape(emit(*map.op, map.inputs), y.shape());
 }
 
