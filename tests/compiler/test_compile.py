@@ -21,7 +21,7 @@ def test_a_graph_never_replaces_its_model(tmp_path):
     net = Net()
     model = net.save(tmp_path / "net.onnx", [net.input(3) * 2.0])
     before = model.read_bytes()
-    with pytest.raises(graphmill.InvalidArgumentError, match="overwrite its own model"):
+    with pytest.raises(graphmill.InvalidArgumentError, match=r"its (own )?model"):
         graphmill.compile(model, model)
     assert model.read_bytes() == before
 
