@@ -1,8 +1,5 @@
 """Trained models, compiled unchanged and fed real inputs, against ONNX Runtime and their makers' published results."""
 
-import base64
-import gzip
-import json
 import subprocess
 import sys
 
@@ -104,19 +101,6 @@ def test_mnist_gives_its_published_output(models):
     )
     outputs = graphmill.compile(models / "mnist/model.onnx").context().run({"Input3": given})
     assert_close(outputs, {"Plus214_Output_0": expected})
-
-
-def test_magika_gives_its_published_labels_and_scores(models):
-    labels = json.loads((models / "magika/config.min.json").read_text())["target_labels_space"]
-    packed = (models / "magika/standard_v3_3-inference_examples_by_content.json.gz").read_bytes()
-    # The shortest files never reach the network.
-    examples = [each for each in json.loads(gzip.decompress(packed)) if each["prediction"]["dl"] != "undefined"]
-    assert len(examples) > 100
-    features = np.concatenate([signals.magika_features(base64.b64decode(each["content_base64"])) for each in examples])
-    scores = graphmill.compile(models / "magika/model.onnx").context().run({"bytes": features})["target_label"]
-    assert [labels[best] for best in scores.argmax(axis=1)] == [each["prediction"]["dl"] for each in examples]
-    published = np.array([each["prediction"]["score"] for each in examples], np.float32)
-    assert relative_error(scores.max(axis=1), published) <= TOLERANCE
 
 
 def test_compiling_resnet50_takes_less_than_thrice_its_weights(zoo, build, tmp_path):

@@ -12,7 +12,9 @@ _TRIPLE = "aarch64-conda-linux-gnu"
 
 
 def test_sanitized(environment: Environment) -> None:
-    _test(environment, ROOT / "build-sanitize", "-Db_sanitize=address,undefined", "-Doptimization=1", "-Db_ndebug=false")
+    _test(
+        environment, ROOT / "build-sanitize", "-Db_sanitize=address,undefined", "-Doptimization=1", "-Db_ndebug=false"
+    )
 
 
 def test_aarch64(environment: Environment) -> None:
