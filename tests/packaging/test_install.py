@@ -34,7 +34,7 @@ def test_a_c11_program_runs_a_graph(installed, root, affine, tmp_path):
         "PKG_CONFIG_PATH": str(installed("graphmill.pc").parent),
         "PKG_CONFIG_SYSROOT_DIR": str(root),
     }
-    flags = output_of("pkg-config", "--cflags", "--libs", "graphmill", env=search).split()
+    flags = output_of("pkg-config", "--dont-define-prefix", "--cflags", "--libs", "graphmill", env=search).split()
     assert [flag for flag in flags if flag.startswith("-l")] == ["-lgraphmill"]
     strict = ["-std=c11", "-pedantic", "-Wall", "-Wextra", "-Werror"]
     output_of("cc", *strict, EXAMPLE, *flags, f"-Wl,-rpath,{library.parent}", "-o", program)
