@@ -6,8 +6,6 @@
 #include "runtime/ir/layout.hpp"
 #include "runtime/memory.hpp"
 
-struct gmill_compile_options : gmill::CompileOptions {};
-
 namespace gmill {
 namespace {
 
@@ -47,6 +45,29 @@ std::shared_ptr<const Weight> copy_of(const std::string& input, const gmill_tens
   return std::make_shared<Weight>(Weight{type, {block->data(), size}, block});
 }
 
+template <class T>
+gmill_status get(const gmill_compile_options* options, T CompileOptions::* option, T* value) {
+  return guard([&] { required(value, "value") = required(options, "options").*option; });
+}
+
+gmill_status add_name(gmill_compile_options* options, std::vector<std::string> CompileOptions::* list,
+                      const char* name) {
+  return guard([&] {
+    std::vector<std::string>& names = required(options, "options").*list;
+    if (std::ranges::count(names, text(name, "name")) == 0) names.emplace_back(name);
+  });
+}
+
+// Runs `action(options)` for the graph, and passes a failure on to the callback.
+gmill_status compile_with(const gmill_compile_options* options, const char* source, gmill_graph** graph,
+                          auto&& action) {
+  const gmill_status status = guard([&] {
+    required(graph, "graph") = nullptr;
+    *graph = options ? action(*options) : action(CompileOptions{});
+  });
+  return options ? options->messages.report(status, source) : status;
+}
+
 }  // namespace
 }  // namespace gmill
 
@@ -68,8 +89,44 @@ gmill_status gmill_compile_options_set_output_path(gmill_compile_options* option
   });
 }
 
+gmill_status gmill_compile_options_get_output_path(const gmill_compile_options* options, const char** path) {
+  return guard([&] {
+    const std::string& own = required(options, "options").output_path;
+    required(path, "path") = own.empty() ? nullptr : own.c_str();
+  });
+}
+
+gmill_status gmill_compile_options_set_output_fd(gmill_compile_options* options, int fd) {
+  return guard([&] {
+    if (fd < -1) fail(GMILL_INVALID_ARGUMENT, fd, " is not a descriptor");
+    required(options, "options").output_fd = fd;
+  });
+}
+
+gmill_status gmill_compile_options_get_output_fd(const gmill_compile_options* options, int* fd) {
+  return get(options, &CompileOptions::output_fd, fd);
+}
+
 gmill_status gmill_compile_options_set_target_single_thread(gmill_compile_options* options, bool enabled) {
   return guard([&] { required(options, "options").single_thread = enabled; });
+}
+
+gmill_status gmill_compile_options_get_target_single_thread(const gmill_compile_options* options, bool* enabled) {
+  return get(options, &CompileOptions::single_thread, enabled);
+}
+
+gmill_status gmill_compile_options_set_target_system(gmill_compile_options* options, gmill_target_system target) {
+  return guard([&] {
+    const auto number = static_cast<int>(target);
+    if (number < GMILL_TARGET_GENERIC || number > GMILL_TARGET_NEON)
+      fail(GMILL_INVALID_ARGUMENT, number, " is not a target system");
+    required(options, "options").target = target;
+  });
+}
+
+gmill_status gmill_compile_options_get_target_system(const gmill_compile_options* options,
+                                                     gmill_target_system* target) {
+  return get(options, &CompileOptions::target, target);
 }
 
 gmill_status gmill_compile_options_set_optimization_preference(gmill_compile_options* options,
@@ -80,6 +137,55 @@ gmill_status gmill_compile_options_set_optimization_preference(gmill_compile_opt
       fail(GMILL_INVALID_ARGUMENT, number, " is not an optimisation preference");
     required(options, "options").optimization = preference;
   });
+}
+
+gmill_status gmill_compile_options_get_optimization_preference(const gmill_compile_options* options,
+                                                               gmill_optimization* preference) {
+  return get(options, &CompileOptions::optimization, preference);
+}
+
+gmill_status gmill_compile_options_set_generate_debug_info(gmill_compile_options* options, bool enabled) {
+  return guard([&] { required(options, "options").debug_info = enabled; });
+}
+
+gmill_status gmill_compile_options_get_generate_debug_info(const gmill_compile_options* options, bool* enabled) {
+  return get(options, &CompileOptions::debug_info, enabled);
+}
+
+gmill_status gmill_compile_options_set_intermediate_type(gmill_compile_options* options, gmill_type type) {
+  return guard([&] {
+    if (type != GMILL_FLOAT32 && type != GMILL_FLOAT16 && type != GMILL_BFLOAT16)
+      fail(GMILL_INVALID_ARGUMENT, "intermediate tensors are stored as float32, float16 or bfloat16");
+    required(options, "options").intermediate_type = type;
+  });
+}
+
+gmill_status gmill_compile_options_get_intermediate_type(const gmill_compile_options* options, gmill_type* type) {
+  return get(options, &CompileOptions::intermediate_type, type);
+}
+
+gmill_status gmill_compile_options_set_message_callback(gmill_compile_options* options, gmill_message_fn callback,
+                                                        void* user) {
+  return guard([&] {
+    Messages& messages = required(options, "options").messages;
+    messages = {callback, user, messages.mask};
+  });
+}
+
+gmill_status gmill_compile_options_get_message_callback(const gmill_compile_options* options,
+                                                        gmill_message_fn* callback, void** user) {
+  return guard([&] {
+    required(callback, "callback") = required(options, "options").messages.callback;
+    required(user, "user") = options->messages.user;
+  });
+}
+
+gmill_status gmill_compile_options_set_message_mask(gmill_compile_options* options, uint32_t mask) {
+  return guard([&] { required(options, "options").messages.mask = mask; });
+}
+
+gmill_status gmill_compile_options_get_message_mask(const gmill_compile_options* options, uint32_t* mask) {
+  return guard([&] { required(mask, "mask") = required(options, "options").messages.mask; });
 }
 
 gmill_status gmill_compile_options_set_input_shape(gmill_compile_options* options, const char* input, size_t rank,
@@ -103,18 +209,36 @@ gmill_status gmill_compile_options_pin_input(gmill_compile_options* options, con
 }
 
 gmill_status gmill_compile_options_add_output(gmill_compile_options* options, const char* tensor) {
-  return guard([&] {
-    std::vector<std::string>& outputs = required(options, "options").outputs;
-    const std::string name = text(tensor, "tensor");
-    if (std::ranges::count(outputs, name) == 0) outputs.push_back(name);
-  });
+  return add_name(options, &CompileOptions::outputs, tensor);
+}
+
+gmill_status gmill_compile_options_export_tensor(gmill_compile_options* options, const char* tensor) {
+  return add_name(options, &CompileOptions::exports, tensor);
+}
+
+gmill_status gmill_compile_options_add_reloadable(gmill_compile_options* options, const char* weight) {
+  return add_name(options, &CompileOptions::reloadable, weight);
 }
 
 gmill_status gmill_compile_from_file(const char* path, const char* function, const gmill_compile_options* options,
                                      gmill_graph** graph) {
-  return guard([&] {
-    gmill_graph*& result = required(graph, "graph");
-    result = nullptr;
-    result = compile_file(text(path, "path"), function, options ? *options : gmill_compile_options{});
+  return compile_with(options, path, graph, [&](const CompileOptions& own) {
+    if (text(path, "path").empty()) fail(GMILL_IO_ERROR, "cannot open '': the path is empty");
+    return compile_model({path}, function, own);
+  });
+}
+
+gmill_status gmill_compile_from_memory(const void* data, size_t size, const char* function,
+                                       const gmill_compile_options* options, gmill_graph** graph) {
+  return compile_with(options, nullptr, graph, [&](const CompileOptions& own) {
+    return compile_model({.bytes = {&required(static_cast<const std::byte*>(data), "data"), size}}, function, own);
+  });
+}
+
+gmill_status gmill_compile_from_graphs(size_t count, const gmill_graph* const* graphs, const char* const* names,
+                                       const gmill_compile_options* options, gmill_graph** graph) {
+  return compile_with(options, nullptr, graph, [&](const CompileOptions& own) {
+    if (count == 0) fail(GMILL_INVALID_ARGUMENT, "there are no graphs to combine");
+    return combine({&required(graphs, "graphs"), count}, names, own);
   });
 }

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
+#include "compiler/builder/functions.hpp"
 #include "compiler/file/writer.hpp"
 #include "compiler/onnx/import.hpp"
 #include "compiler/passes/passes.hpp"
+#include "runtime/file/reader.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/system.hpp"
 
@@ -19,13 +22,6 @@ void check(gmill_status status) {
   if (status != GMILL_OK) fail(status, gmill_last_error());
 }
 
-gmill_graph* save_and_open(const FileWriter& writer, const std::string& path) {
-  replace_file(path, [&](const ByteSink& sink) { writer.write(sink); });
-  gmill_graph* graph = nullptr;
-  check(gmill_graph_open(path.c_str(), open_flags, &graph));
-  return graph;
-}
-
 gmill_graph* open_in_memory(const FileWriter& writer) {
   auto block = std::make_unique<Block>(static_cast<int64_t>(writer.size()));
   std::byte *const start = block->data(), *end = start;
@@ -36,19 +32,100 @@ gmill_graph* open_in_memory(const FileWriter& writer) {
   return graph;
 }
 
+void check_names(const Module& module) {
+  std::set<std::string> names;
+  for (const Function& function : module.functions) {
+    if (function.name.empty()) fail(GMILL_INVALID_ARGUMENT, "a function's name is empty");
+    if (!names.insert(function.name).second)
+      fail(GMILL_INVALID_ARGUMENT, "two functions are named '", function.name, "'; give them names of their own");
+  }
+  std::map<std::string, TensorType> types;
+  for (const auto& [derivation, stored] : module.reloadables) {
+    const Input& weight = derivation.inputs[0];
+    if (types.emplace(weight.name, derivation.type(weight.value)).first->second != derivation.type(weight.value))
+      fail(GMILL_INVALID_ARGUMENT, "reloadable weights of different types are both named '", weight.name, "'");
+  }
+}
+
+gmill_graph* write_and_open(const Module& module, const CompileOptions& options) {
+  check_names(module);
+  const FileWriter writer(module, options.debug_info);
+  options.messages.send(GMILL_MESSAGE_INFO, nullptr, "the graph file has ", writer.size(), " bytes");
+  const auto produce = [&](const ByteSink& sink) { writer.write(sink); };
+  // A descriptor is not mapped, since compiling to it again would truncate the pages of this graph.
+  if (options.output_fd >= 0) write_file(options.output_fd, produce);
+  if (options.output_fd >= 0 || options.output_path.empty()) return open_in_memory(writer);
+  replace_file(options.output_path, produce);
+  gmill_graph* graph = nullptr;
+  check(gmill_graph_open(options.output_path.c_str(), open_flags, &graph));
+  return graph;
+}
+
+Module empty_module(const CompileOptions& options) {
+  constexpr const char* targets[] = {"", "sse4.2", "avx2", "avx512", "neon"};
+  return {.single_thread = options.single_thread, .target = targets[options.target]};
+}
+
+void warn_of_unused_inputs(const Function& function, const Messages& messages) {
+  const std::vector<int> uses = use_counts(function);
+  for (const Input& input : function.inputs) {
+    if (uses[input.value] > 0) continue;
+    messages.send(GMILL_MESSAGE_WARNING, function.name.c_str(), "no output depends on the values of '", input.name,
+                  "'");
+  }
+}
+
+void add_function(Module& module, Source source, const CompileOptions& options) {
+  const size_t operators = source.function.nodes.size();
+  Function function = optimize(std::move(source.function), options.optimization);
+  warn_of_unused_inputs(function, options.messages);
+  for (const auto& [name, value] : source.reloadable) store_reloadable(function, name, *value, module.reloadables);
+  if (options.intermediate_type != GMILL_FLOAT32) {
+    function = store_waiting_tensors(function, *from_public(options.intermediate_type));
+  }
+  options.messages.send(GMILL_MESSAGE_INFO, function.name.c_str(), operators, " operators became ",
+                        function.nodes.size());
+  module.functions.push_back(std::move(function));
+}
+
 }  // namespace
 
-gmill_graph* compile_file(const std::string& path, const char* function, const CompileOptions& options) {
-  if (std::error_code absent; std::filesystem::equivalent(path, options.output_path, absent))
-    fail(GMILL_INVALID_ARGUMENT, "the graph would overwrite its own model, '", path, "'");
-  Function imported = import_onnx(path, options);
-  if (function && imported.name != function)
-    fail(GMILL_INVALID_ARGUMENT, "the model has no function '", function, "'; its only one is '", imported.name, "'");
+gmill_graph* compile(std::vector<Source> sources, const CompileOptions& options) {
+  Module module = empty_module(options);
+  for (Source& source : sources) add_function(module, std::move(source), options);
+  return write_and_open(module, options);
+}
 
-  Module module{.single_thread = options.single_thread};
-  module.functions.push_back(optimize(std::move(imported), options.optimization));
-  const FileWriter writer(module);
-  return options.output_path.empty() ? open_in_memory(writer) : save_and_open(writer, options.output_path);
+gmill_graph* compile_model(const ModelFile& model, const char* function, const CompileOptions& options) {
+  if (std::error_code absent; std::filesystem::equivalent(model.path, options.output_path, absent))
+    fail(GMILL_INVALID_ARGUMENT, "the graph would overwrite its own model, '", model.path, "'");
+  std::vector<Source> sources;
+  const std::string& name = sources.emplace_back(import_onnx(model, options)).function.name;
+  if (function && *function && name != function)
+    fail(GMILL_INVALID_ARGUMENT, "the model has no function '", function, "'; its only one is '", name, "'");
+  return compile(std::move(sources), options);
+}
+
+gmill_graph* combine(std::span<const gmill_graph* const> graphs, const char* const* names,
+                     const CompileOptions& options) {
+  Module whole = empty_module(options);
+  for (size_t i = 0; i < graphs.size(); ++i) {
+    const void* data = nullptr;
+    size_t size = 0;
+    check(gmill_graph_get_data(graphs[i], &data, &size));
+    Module part = read_module({{static_cast<const std::byte*>(data), size}}, true);
+    if (names && names[i]) {
+      if (part.functions.size() > 1) fail(GMILL_INVALID_ARGUMENT, "'", names[i], "' cannot name several functions");
+      part.functions[0].name = names[i];
+    }
+    if (!part.target.empty() && !whole.target.empty() && part.target != whole.target)
+      fail(GMILL_INVALID_ARGUMENT, "one graph cannot target both ", whole.target, " and ", part.target);
+    if (whole.target.empty()) whole.target = part.target;
+    whole.single_thread |= part.single_thread;
+    std::ranges::move(part.functions, std::back_inserter(whole.functions));
+    std::ranges::move(part.reloadables, std::back_inserter(whole.reloadables));
+  }
+  return write_and_open(whole, options);
 }
 
 }  // namespace gmill

@@ -1,13 +1,20 @@
-// From a model to a graph: import, optimise, write, open.
+// From models to a graph: import, optimise, write, open. The caller owns the graph.
 #pragma once
 
+#include <span>
 #include <string>
 
-#include "compiler/options.hpp"
+#include "compiler/source.hpp"
 
 namespace gmill {
 
-// `function` picks one of the model's functions, or is null for all. The caller owns the graph.
-gmill_graph* compile_file(const std::string& path, const char* function, const CompileOptions& options);
+gmill_graph* compile(std::vector<Source> sources, const CompileOptions& options);
+
+// `function` picks one of the model's functions, or is null for all.
+gmill_graph* compile_model(const ModelFile& model, const char* function, const CompileOptions& options);
+
+// Each name, unless it is null, is for the only function of its graph.
+gmill_graph* combine(std::span<const gmill_graph* const> graphs, const char* const* names,
+                     const CompileOptions& options);
 
 }  // namespace gmill

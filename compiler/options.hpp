@@ -29,3 +29,5 @@ struct CompileOptions {
 };
 
 }  // namespace gmill
+
+struct gmill_compile_options : gmill::CompileOptions {};

@@ -1,47 +1,120 @@
 #include "runtime/context.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "kernels/select.hpp"
 
 namespace gmill {
+namespace {
 
-const kernels::Kernels& chosen_kernels() {
+bool frees_as(const Allocator& a, const Allocator& b) { return a.free_all == b.free_all && a.user == b.user; }
+
+void free_all(const Allocator& allocator) {
+  if (allocator.free_all) allocator.free_all(allocator.user, allocator.user_size);
+}
+
+}  // namespace
+
+const kernels::Kernels& chosen_kernels(std::string_view target) {
   const char* variable = std::getenv("GRAPHMILL_MAX_ISA");
   const std::string_view cap = variable ? variable : "";
+  const std::span<const kernels::InstructionSet> sets = kernels::instruction_sets();
+  if (!cap.empty() && std::ranges::count(sets, cap, &kernels::InstructionSet::name) == 0) {
+    std::vector<std::string> names;
+    for (const auto& set : sets) names.emplace_back(set.name);
+    fail(GMILL_INVALID_ARGUMENT, "GRAPHMILL_MAX_ISA is '", cap, "', but must be one of ", names);
+  }
   const kernels::Kernels* widest = nullptr;
-  std::vector<std::string> names;
-  for (const auto& [name, kernels] : kernels::instruction_sets()) {
+  for (const auto& [name, kernels] : sets) {
     if (kernels) widest = kernels;
     if (!widest) fail(GMILL_UNSUPPORTED, "Graphmill needs a CPU with ", name);
-    if (cap == name) return *widest;
-    names.emplace_back(name);
+    if (cap == name || target == name) break;
   }
-  if (!cap.empty()) fail(GMILL_INVALID_ARGUMENT, "GRAPHMILL_MAX_ISA is '", cap, "', but must be one of ", names);
   return *widest;
 }
 
-Context::Context(std::shared_ptr<const Graph> graph) : graph_(std::move(graph)) { set_thread_count(0); }
-
-void Context::set_thread_count(size_t count) {
+int chosen_thread_count(const Graph& graph, size_t count) {
   constexpr size_t most_threads = 1024;
-  const bool is_single = graph_->module().single_thread;
+  const bool is_single = graph.module().single_thread;
   if (is_single && count > 1) fail(GMILL_INVALID_ARGUMENT, "the graph was compiled for a single thread, not ", count);
   if (count > most_threads)
     fail(GMILL_INVALID_ARGUMENT, "a context takes at most ", most_threads, " threads, not ", count);
-  const int threads = count > 0 ? static_cast<int>(count) : is_single ? 1 : available_cores();
-  if (machine_ && machine_->threads() == threads) return;
+  return count > 0 ? static_cast<int>(count) : is_single ? 1 : available_cores();
+}
 
-  auto machine = std::make_unique<Machine>(machine_ ? machine_->kernels() : chosen_kernels(), threads);
-  machine->is_profiling = machine_ && machine_->is_profiling;
-  std::vector<std::unique_ptr<Instance>> instances;
+Context::Context(std::shared_ptr<const Graph> graph)
+    : graph_(std::move(graph)),
+      machine_(std::make_unique<Machine>(chosen_kernels(graph_->module().target), chosen_thread_count(*graph_, 0))) {
   for (size_t i = 0; i < graph_->module().functions.size(); ++i) {
-    instances.push_back(machine_ ? std::make_unique<Instance>(*instances_[i], *machine)
-                                 : std::make_unique<Instance>(graph_->schedule(i), *machine));
-    if (instances.back()->has_shapes()) instances.back()->executor();
+    instances_.push_back(std::make_unique<Instance>(*graph_, graph_->schedule(i), *machine_));
   }
+}
+
+Context::~Context() {
+  queue.finish();
+  const Host& host = machine_->host();
+  free_all(host.workspace);
+  if (!frees_as(host.outputs, host.workspace)) free_all(host.outputs);
+}
+
+void Context::replace_machine(int threads, const Host& host, bool keeps_loans) {
+  auto machine = std::make_unique<Machine>(machine_->kernels(), threads, host);
+  machine->is_profiling = machine_->is_profiling;
+  machine->checks_values = machine_->checks_values;
+  std::vector<std::unique_ptr<Instance>> instances;
+  for (const auto& old : instances_) {
+    instances.push_back(std::make_unique<Instance>(*graph_, old->schedule(), *machine));
+    instances.back()->imitate(*old, argument_type_);
+  }
+  for (size_t i = 0; keeps_loans && i < instances.size(); ++i) instances[i]->take_loans(*instances_[i]);
   instances_ = std::move(instances);
   machine_ = std::move(machine);
+}
+
+void Context::set_thread_count(size_t count) {
+  const int threads = chosen_thread_count(*graph_, count);
+  if (threads != machine_->threads()) replace_machine(threads, machine_->host());
+}
+
+void Context::set_executor(HostExecutor executor) {
+  Host host = machine_->host();
+  host.executor = executor;
+  replace_machine(machine_->threads(), host);
+}
+
+void Context::set_allocator(Allocator Host::* which, const Allocator& allocator) {
+  if (!allocator.reallocate != !allocator.free_all) {
+    fail(GMILL_INVALID_ARGUMENT, "give both of the allocation callbacks, or neither");
+  }
+  Host host = machine_->host();
+  const Allocator old = std::exchange(host.*which, allocator);
+  if (!old.reallocate && !allocator.reallocate) return;
+  replace_machine(machine_->threads(), host, which != &Host::outputs);
+  if (!frees_as(old, host.workspace) && !frees_as(old, host.outputs)) free_all(old);
+}
+
+void Context::set_argument_type(gmill_argument_type type) {
+  if (type != GMILL_ARGUMENT_POINTER && type != GMILL_ARGUMENT_TENSOR) {
+    fail(GMILL_INVALID_ARGUMENT, static_cast<int64_t>(type), " is not a type of argument");
+  }
+  if (type == argument_type_) return;
+  for (const auto& instance : instances_) instance->prepare_again(type);
+  argument_type_ = type;
+}
+
+void Context::prepare(const char* function, std::span<gmill_shape> bounds, uint32_t flags) {
+  if (flags & ~uint32_t{GMILL_PREPARE_LOCK_PAGES | GMILL_PREPARE_CALLER_WORKSPACE}) {
+    fail(GMILL_INVALID_ARGUMENT, "the flags ", flags, " are not known");
+  }
+  Instance& prepared = instance(function);
+  prepared.prepare(bounds, flags, argument_type_);
+  const char* name = prepared.schedule().function.name.c_str();
+  messages.send(GMILL_MESSAGE_INFO, name, "prepared ", prepared.schedule().placed.tasks.size(), " steps and ",
+                prepared.executor().workspace_size(), " bytes of workspace");
+  if (const char* obstacle = prepared.real_time_obstacle()) {
+    messages.send(GMILL_MESSAGE_WARNING, name, "there is no real-time guarantee: ", obstacle);
+  }
 }
 
 gmill_step Context::describe_step(const char* function, size_t index) {

@@ -5,28 +5,47 @@
 
 #include "runtime/graph.hpp"
 #include "runtime/instance.hpp"
+#include "runtime/messages.hpp"
+#include "runtime/threads/queue.hpp"
 
 namespace gmill {
 
-// The widest that the CPU has and GRAPHMILL_MAX_ISA allows.
-const kernels::Kernels& chosen_kernels();
+// The widest that the CPU has, and that GRAPHMILL_MAX_ISA and a graph's target allow.
+const kernels::Kernels& chosen_kernels(std::string_view target = {});
+
+// The threads for a graph when a caller asks for `count`, where 0 asks for the default.
+int chosen_thread_count(const Graph& graph, size_t count);
 
 class Context {
  public:
   explicit Context(std::shared_ptr<const Graph> graph);
+  ~Context();
 
-  // 0 asks for the default.
-  void set_thread_count(size_t count);
+  const Graph& graph() const { return *graph_; }
   Machine& machine() const { return *machine_; }
   Instance& instance(const char* function) const { return *instances_[graph_->find_function(function)]; }
+
+  // These keep shapes and preparations. If they throw, the context is as it was.
+  void set_thread_count(size_t count);
+  void set_executor(HostExecutor executor);
+  void set_allocator(Allocator Host::* which, const Allocator& allocator);
+
+  gmill_argument_type argument_type() const { return argument_type_; }
+  void set_argument_type(gmill_argument_type type);
+  void prepare(const char* function, std::span<gmill_shape> bounds, uint32_t flags);
   gmill_step describe_step(const char* function, size_t index);
 
-  gmill_argument_type argument_type = GMILL_ARGUMENT_POINTER;
+  // Of asynchronous calls.
+  JobQueue queue;
+  Messages messages;
 
  private:
+  void replace_machine(int threads, const Host& host, bool keeps_loans = true);
+
   std::shared_ptr<const Graph> graph_;
   std::unique_ptr<Machine> machine_;
   std::vector<std::unique_ptr<Instance>> instances_;
+  gmill_argument_type argument_type_ = GMILL_ARGUMENT_POINTER;
   std::unordered_set<std::string> texts_;  // What descriptions point to.
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/graph.hpp"
 
 #include "runtime/file/reader.hpp"
+#include "runtime/pages.hpp"
 
 namespace gmill {
 namespace {
@@ -39,6 +40,17 @@ Graph::Graph(SharedBytes file, bool check_weights, const std::string& origin) : 
     fail(error.status() == GMILL_UNSUPPORTED ? GMILL_UNSUPPORTED : GMILL_INVALID_FILE, "cannot open ", origin, ": ",
          error.what());
   }
+}
+
+Graph::~Graph() {
+  if (is_locked_) unlock_pages(bytes());
+}
+
+void Graph::make_resident(Residency residency) const {
+  const bool locks = residency == Residency::Locked;
+  locks ? lock_pages(bytes()) : touch_for_reading(bytes());
+  if (locks) is_locked_ = true;
+  touch_code(locks);
 }
 
 size_t Graph::search(const char* name) const {

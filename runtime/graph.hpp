@@ -1,6 +1,8 @@
 // An opened graph file. It never changes, so threads and contexts share it freely.
 #pragma once
 
+#include <atomic>
+
 #include "runtime/plan/schedule.hpp"
 #include "runtime/system.hpp"
 
@@ -10,6 +12,7 @@ class Graph {
  public:
   // `origin` names the file in messages.
   Graph(SharedBytes file, bool check_weights, const std::string& origin);
+  ~Graph();
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
@@ -18,6 +21,8 @@ class Graph {
   const Schedule& schedule(size_t function) const { return schedules_[function]; }
   // Null means the only one.
   size_t find_function(const char* name) const { return !name && schedules_.size() == 1 ? 0 : search(name); }
+  // Of the file and the library's code. A lock lasts as long as the graph.
+  void make_resident(Residency residency) const;
 
  private:
   size_t search(const char* name) const;
@@ -25,6 +30,7 @@ class Graph {
   SharedBytes file_;
   Module module_;
   std::vector<Schedule> schedules_;
+  mutable std::atomic<bool> is_locked_ = false;
 };
 
 // A function's arguments, as the C API numbers them: outputs first.

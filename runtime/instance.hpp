@@ -1,54 +1,98 @@
 // One function within a context: binds a caller's shapes and arguments, and refuses those that do not fit.
 #pragma once
 
+#include "runtime/graph.hpp"
+#include "runtime/input_shapes.hpp"
 #include "runtime/plan/executor.hpp"
 
 namespace gmill {
 
 class Instance {
  public:
-  Instance(const Schedule& schedule, Machine& machine);
-  // With the shapes of another.
-  Instance(const Instance& other, Machine& machine);
-
-  const Schedule& schedule() const { return schedule_; }
-  bool has_shapes() const { return has_shapes_; }
-  // Prepared for the present shapes. Throws if there are none.
-  Executor& executor();
-  const Executor& executor_as_is() const { return executor_; }
-
-  // If this throws, the earlier shapes stay.
-  void set_shapes(std::span<gmill_shape> shapes, gmill_shape_certainty* certainty);
-  gmill_tensor tensor(size_t position);
-  void execute(std::span<gmill_argument> arguments, gmill_argument_type type, Executor::Bytes workspace);
-
- private:
   using Bytes = Executor::Bytes;
 
-  void expect_all_arguments(size_t count) const;
-  void bind_shapes(auto&& shape_of_input);
-  void bind_shape(size_t input, std::span<const int64_t> sizes);
-  [[noreturn]] void refuse_shape(size_t input, std::span<const int64_t> sizes, const std::string& reason) const;
-  Bytes output_memory(size_t index, void* data, size_t size) const;
-  void check_memory(Bytes workspace);
-  void take_tensors(std::span<gmill_argument> arguments);
-  void give_tensors(std::span<gmill_argument> arguments);
+  Instance(const Graph& graph, const Schedule& schedule, Machine& machine);
 
-  const Schedule& schedule_;
-  const Function& function_;
-  Machine& machine_;
-  std::vector<int64_t> symbols_, earlier_symbols_;
-  std::vector<const std::string*> binders_;  // For each symbol, the input that has just bound it.
-  bool has_shapes_ = false;
-  Executor executor_;
+  // For a context that changes its machine: takes on the shapes of the same function, and its preparation.
+  void imitate(const Instance& other, gmill_argument_type type);
+  // The outputs that the other has lent stay valid.
+  void take_loans(Instance& other) { loans_.swap(other.loans_); }
 
+  const Schedule& schedule() const { return schedule_; }
+  bool has_shapes() const { return shapes_.are_set(); }
+  // Sized for the present shapes. Throws if there are none.
+  Executor& executor() {
+    if (!has_shapes()) fail(GMILL_INVALID_SHAPE, "the inputs have dynamic shapes, which must be set first");
+    executor_.prepare();
+    return executor_;
+  }
+  const Executor& executor_as_is() const { return executor_; }
+
+  // If these throw, the earlier shapes stay.
+  void set_shapes(std::span<gmill_shape> shapes, gmill_shape_certainty* certainty);
+  void set_batch_size(int64_t size);
+  gmill_tensor tensor(size_t position);
+
+  // As gmill_context_prepare.
+  void prepare(std::span<gmill_shape> bounds, uint32_t flags, gmill_argument_type type);
+  // For the same bounds, if it was prepared at all.
+  void prepare_again(gmill_argument_type type);
+  // What stands in the way of the real-time guarantee, or null.
+  const char* real_time_obstacle() const;
+
+  // Each `set` of a batch has memory of its own for the outputs that the caller leaves to the context.
+  void execute(std::span<gmill_argument> arguments, gmill_argument_type type, Bytes workspace, size_t set = 0);
+
+ private:
+  // Memory for an output that has none. A caller may hand its address back, even after it has been replaced.
+  struct Loan {
+    Block block, replaced;
+
+    bool is_meant_by(const void* data) const { return !data || data == block.data() || data == replaced.data(); }
+  };
   struct Extent {
     std::uintptr_t start = 0, end = 0;
     bool operator==(const Extent&) const = default;
   };
+
+  void expect_all_arguments(size_t count) const {
+    if (count != staging_.size()) refuse_count(count);
+  }
+  [[noreturn]] void refuse_count(size_t count) const;
+  void bind_shapes(auto&& sizes_of) {
+    shapes_.bind(sizes_of, [&] {
+      executor_.prepare();
+      if (!executor_.has_late_sizes() || prepared_flags_ || shapes_.are_within_mark()) return;
+      reserve_ahead();
+      executor_.prepare();
+    });
+  }
+  void reserve_ahead();
+  void reserve(gmill_argument_type type);
+
+  void note_use(size_t position, const void* data, int64_t size);
+  void bind_input(size_t index, void* data, size_t size);
+  void bind_output(size_t index, void* data, size_t size, Loan& loan);
+  void check_memory() const;
+  void run(Bytes workspace);
+  void take_tensors(std::span<gmill_argument> arguments, Loan* loans);
+  void give_tensors(std::span<gmill_argument> arguments, Loan* loans);
+
+  const Graph& graph_;
+  const Schedule& schedule_;
+  const Function& function_;
+  const size_t outputs_;
+  Machine& machine_;
+  InputShapes shapes_;
+  Executor executor_;
+  std::optional<uint32_t> prepared_flags_;
+  bool is_bounded_ = false;
+
+  std::vector<Loan> loans_;     // By set, and then by output.
+  std::vector<Block> staging_;  // By position, for tensors that are not row-major.
   // By position, with the workspace last. Calls that repeat the last memory skip its checks.
-  std::vector<Extent> extents_, checked_extents_;
-  std::vector<Block> staging_;  // For inputs that are not row-major.
+  std::vector<Extent> extents_;
+  bool is_memory_checked_ = false;
 };
 
 }  // namespace gmill

@@ -3,37 +3,68 @@
 
 #include <cstddef>
 #include <memory>
-#include <new>
+#include <span>
+#include <utility>
 
+#include "graphmill/graphmill.h"
 #include "kernels/types.hpp"
 
 namespace gmill {
 
 inline constexpr int64_t alignment = 64;
 
+// How far to go so that using memory causes no page fault.
+enum class Residency : std::uint8_t { Lazy, Touched, Locked };
+
+// A host's functions, or none for the heap.
+struct Allocator {
+  gmill_realloc_fn reallocate = nullptr;
+  gmill_free_all_fn free_all = nullptr;
+  size_t user_size = 0;
+  void* user = nullptr;
+};
+
 // Aligned, and not initialised.
 class Block {
  public:
   Block() = default;
   explicit Block(int64_t size) { reserve(size); }
-
-  // Growing discards the contents.
-  void reserve(int64_t size) {
-    if (data_ && size <= size_) return;
-    data_.reset(static_cast<std::byte*>(::operator new(size, std::align_val_t{alignment})));
-    size_ = size;
+  Block(Block&& other) noexcept { swap(other); }
+  Block& operator=(Block&& other) noexcept {
+    Block(std::move(other)).swap(*this);
+    return *this;
   }
+  ~Block();
 
-  std::byte* data() const { return data_.get(); }
+  // Growing discards the contents. If it fails, the block is as it was.
+  void reserve(int64_t size) {
+    if (!data_ || size > size_) grow(size);
+  }
+  // A host is asked every time, since it may have taken the memory back. A block keeps to one allocator.
+  void reserve(int64_t size, const Allocator& allocator) {
+    allocator.reallocate ? ask(size, allocator) : reserve(size);
+  }
+  // Keeps the contents. It lasts until the block grows.
+  void make_resident(Residency residency);
+
+  std::byte* data() const { return data_; }
   int64_t size() const { return size_; }
+  std::span<std::byte> bytes() const { return {data_, static_cast<size_t>(size_)}; }
 
  private:
-  struct Free {
-    void operator()(std::byte* data) const { ::operator delete(data, std::align_val_t{alignment}); }
-  };
+  enum class Owner : std::uint8_t { Heap, LockedHeap, Host };
 
-  std::unique_ptr<std::byte, Free> data_;
+  void swap(Block& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    std::swap(owner_, other.owner_);
+  }
+  void grow(int64_t size);
+  void ask(int64_t size, const Allocator& allocator);
+
+  std::byte* data_ = nullptr;
   int64_t size_ = 0;
+  Owner owner_ = Owner::Heap;
 };
 
 }  // namespace gmill

@@ -10,6 +10,7 @@ graph_schema = custom_target(
 # What the compiler needs too: operators and their shape rules, and enough to run them when it folds constants.
 core_sources = files(
   'file/header.cpp',
+  'file/reader.cpp',
   'ir/constraints.cpp',
   'ir/dim.cpp',
   'ir/dim_functions.cpp',
@@ -19,6 +20,7 @@ core_sources = files(
   'ir/op.cpp',
   'ir/program.cpp',
   'ir/tensor_type.cpp',
+  'memory.cpp',
   'ops/attention.cpp',
   'ops/bits.cpp',
   'ops/control.cpp',
@@ -36,7 +38,9 @@ core_sources = files(
   'ops/recurrent.cpp',
   'ops/registry.cpp',
   'ops/search.cpp',
+  'pages.cpp',
   'plan/arena.cpp',
+  'plan/bounds.cpp',
   'plan/dim_program.cpp',
   'plan/evaluate.cpp',
   'plan/executor.cpp',
@@ -59,7 +63,8 @@ runtime_core_dep = declare_dependency(
   link_with: static_library(
     'runtime-core',
     core_sources,
-    dependencies: [baseline_kernels_dep, xxhash_dep],
+    graph_schema,
+    dependencies: [baseline_kernels_dep, flatbuffers_dep, xxhash_dep],
     gnu_symbol_visibility: 'inlineshidden',
     pic: true,
   ),
@@ -72,6 +77,8 @@ runtime_core_dep = declare_dependency(
 library_link_args = cpp.get_supported_link_arguments(
   '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   '-Wl,--exclude-libs,ALL',
+  # Binding a function at its first call could stall a real-time thread.
+  '-Wl,-z,now',
 )
 if get_option('b_sanitize') in ['none', '']
   library_link_args += cpp.get_supported_link_arguments('-static-libstdc++', '-static-libgcc')
@@ -83,9 +90,12 @@ graphmill = library(
   'api/graph.cpp',
   'api/library.cpp',
   'context.cpp',
-  'file/reader.cpp',
+  'execute.cpp',
+  'file/reload.cpp',
   'graph.cpp',
+  'input_shapes.cpp',
   'instance.cpp',
+  'threads/queue.cpp',
   cpp_args: '-DGMILL_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [runtime_core_dep, kernels_dep],
   link_args: library_link_args,

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "runtime/error.hpp"
+#include "runtime/memory.hpp"
 
 #if defined(__linux__)
 #include <sched.h>
@@ -49,6 +50,23 @@ void write_all(int descriptor, std::span<const std::byte> bytes, const std::stri
   }
 }
 
+size_t size_of_file(int descriptor, const std::string& path) {
+  struct stat status{};
+  if (::fstat(descriptor, &status) != 0) fail_to("open", path);
+  if (S_ISDIR(status.st_mode)) fail_to("open", path, EISDIR);
+  if (!S_ISREG(status.st_mode)) fail(GMILL_IO_ERROR, "cannot open '", path, "': it is not a regular file");
+  return status.st_size;
+}
+
+SharedBytes map_part(int descriptor, size_t offset, size_t size, const std::string& path) {
+  if (size == 0) return {};
+  const size_t before = offset % ::sysconf(_SC_PAGESIZE), length = before + size;
+  void* data = ::mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - before));
+  if (data == MAP_FAILED) fail_to("map", path);
+  return {{static_cast<const std::byte*>(data) + before, size},
+          {data, [length](void* start) { ::munmap(start, length); }}};
+}
+
 #if defined(__linux__)
 
 // The numbers at the start of a small file, or 0 for each that is not there.
@@ -83,15 +101,21 @@ int count_cores() { return static_cast<int>(std::thread::hardware_concurrency())
 
 SharedBytes map_file(const std::string& path) {
   const Descriptor file(path, O_RDONLY | O_NONBLOCK);
-  struct stat status{};
-  if (file.number() < 0 || ::fstat(file.number(), &status) != 0) fail_to("open", path);
-  if (S_ISDIR(status.st_mode)) fail_to("open", path, EISDIR);
-  if (!S_ISREG(status.st_mode)) fail(GMILL_IO_ERROR, "cannot open '", path, "': it is not a regular file");
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size == 0) return {};
-  void* data = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
-  if (data == MAP_FAILED) fail_to("map", path);
-  return {{static_cast<const std::byte*>(data), size}, {data, [size](void* start) { ::munmap(start, size); }}};
+  if (file.number() < 0) fail_to("open", path);
+  return map_part(file.number(), 0, size_of_file(file.number(), path), path);
+}
+
+SharedBytes map_file(int descriptor, std::uint64_t offset, std::uint64_t size) {
+  const std::string name = cat("descriptor ", descriptor);
+  if (const size_t whole = size_of_file(descriptor, name); offset > whole || size > whole - offset) {
+    fail(GMILL_INVALID_FILE, "cannot open '", name, "': it is truncated: it has ", whole, " bytes, but must hold ",
+         size, " from offset ", offset);
+  }
+  SharedBytes part = map_part(descriptor, offset, size, name);
+  if (offset % alignment == 0) return part;
+  const auto copy = std::make_shared<Block>(size);
+  std::ranges::copy(part.bytes, copy->data());
+  return {copy->bytes(), copy};
 }
 
 void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce) {
@@ -110,6 +134,16 @@ void replace_file(const std::string& path, const std::function<void(const ByteSi
     ::unlink(partial.c_str());
     throw;
   }
+}
+
+void write_file(int descriptor, const std::function<void(const ByteSink&)>& produce) {
+  const std::string name = cat("descriptor ", descriptor);
+  struct stat status{};
+  if (::fstat(descriptor, &status) != 0) fail_to("write", name);
+  if (S_ISREG(status.st_mode) && (::ftruncate(descriptor, 0) != 0 || ::lseek(descriptor, 0, SEEK_SET) != 0)) {
+    fail_to("write", name, errno == EINVAL ? EBADF : errno);
+  }
+  produce([&](std::span<const std::byte> bytes) { write_all(descriptor, bytes, name); });
 }
 
 int available_cores() { return std::max(count_cores(), 1); }

@@ -1,6 +1,7 @@
 // Every call to the operating system.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
@@ -16,11 +17,15 @@ struct SharedBytes {
 
 // Read-only. Errors name the path.
 SharedBytes map_file(const std::string& path);
+// Part of an open file, aligned to 64 bytes.
+SharedBytes map_file(int descriptor, std::uint64_t offset, std::uint64_t size);
 
 using ByteSink = std::function<void(std::span<const std::byte>)>;
 
 // Writes beside `path` and then renames, so that readers see the earlier file or the whole new one.
 void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce);
+// Replaces the contents of a regular file, or writes on to anything else.
+void write_file(int descriptor, const std::function<void(const ByteSink&)>& produce);
 
 // The cores that this process may keep busy, given its affinity and its container's quota.
 int available_cores();

@@ -30,7 +30,33 @@ gmill_tensor row_major_at(gmill_tensor tensor, void* data) {
   return tensor;
 }
 
+// `exponent` has the bits that are all set in a NaN or an infinity.
+template <class Bits>
+bool is_finite_from_axis(const Operand& operand, int axis, const Bits* data, Bits exponent) {
+  if (axis == operand.rank) return (*data & exponent) != exponent;
+  for (int64_t i = 0; i < operand.shape[axis]; ++i) {
+    if (!is_finite_from_axis(operand, axis + 1, data + i * operand.strides[axis], exponent)) return false;
+  }
+  return true;
+}
+
+constexpr std::pair<gmill_type, const char*> types_of_constants[] = {
+    {GMILL_INT1, "int1"},         {GMILL_INT2, "int2"},         {GMILL_INT4, "int4"},
+    {GMILL_UINT1, "uint1"},       {GMILL_UINT2, "uint2"},       {GMILL_UINT3, "uint3"},
+    {GMILL_UINT4, "uint4"},       {GMILL_UINT6, "uint6"},       {GMILL_INDEXED1, "indexed1"},
+    {GMILL_INDEXED2, "indexed2"}, {GMILL_INDEXED4, "indexed4"}, {GMILL_INDEXED8, "indexed8"}};
+
 }  // namespace
+
+const char* name_of(gmill_type type) {
+  if (const std::optional<DType> dtype = from_public(type)) return name_of(*dtype);
+  for (const auto& [code, name] : types_of_constants) {
+    if (code == type) return name;
+  }
+  return nullptr;
+}
+
+int bits_of(gmill_type type) { return name_of(type) ? type & 0xff : 0; }
 
 gmill_tensor describe_tensor(const std::string& name, const TensorType& type) {
   gmill_tensor tensor{.type = to_public(type.dtype), .rank = type.shape.size(), .name = name.c_str()};
@@ -47,6 +73,7 @@ void set_shape(gmill_tensor& tensor, const Operand& operand) {
 
 DType dtype_of(const gmill_tensor& tensor) {
   const std::optional<DType> dtype = from_public(tensor.type);
+  if (!dtype && name_of(tensor.type)) fail(GMILL_INVALID_ARGUMENT, name_of(tensor.type), " is only for constants");
   if (!dtype) fail(GMILL_INVALID_ARGUMENT, static_cast<int64_t>(tensor.type), " is not a type of element");
   return *dtype;
 }
@@ -61,7 +88,8 @@ int64_t spanned_bytes(const gmill_tensor& tensor) {
     count = count * tensor.shape[axis];
     if (is_strided) reach = reach + Dim(tensor.shape[axis] - 1) * tensor.strides[axis];
   }
-  return ((is_strided && count != 0 ? reach : count) * size_of(dtype_of(tensor))).value();
+  const int64_t bits = name_of(tensor.type) ? bits_of(tensor.type) : 8 * size_of(dtype_of(tensor));
+  return ceil_div((is_strided && count != 0 ? reach : count) * bits, Dim(8)).value();
 }
 
 bool has_strides(const gmill_tensor& tensor) {
@@ -79,8 +107,9 @@ bool is_row_major(const gmill_tensor& tensor) {
 }
 
 void fill_row_major_strides(gmill_tensor& tensor) {
-  int64_t stride = 1;
-  for (size_t axis = tensor.rank; axis-- > 0; stride *= tensor.shape[axis]) tensor.strides[axis] = stride;
+  std::uint64_t stride = 1;
+  for (size_t axis = tensor.rank; axis-- > 0; stride *= tensor.shape[axis])
+    tensor.strides[axis] = static_cast<int64_t>(stride);
 }
 
 void gather_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, void* to) {
@@ -89,6 +118,19 @@ void gather_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, vo
 
 void scatter_tensor(const kernels::Kernels& kernels, void* from, const gmill_tensor& to) {
   copy_tensor(kernels, row_major_at(to, from), to);
+}
+
+bool is_finite(const Operand& operand, const Frame& frame) {
+  const auto check = [&]<class Bits>(Bits exponent) {
+    return is_finite_from_axis(operand, 0, frame.at<const Bits>(operand.address), exponent);
+  };
+  switch (operand.dtype) {
+    case DType::F16: return check(std::uint16_t{0x7c00});
+    case DType::BF16: return check(std::uint16_t{0x7f80});
+    case DType::F32: return check(std::uint32_t{0x7f800000});
+    case DType::F64: return check(std::uint64_t{0x7ff0000000000000});
+    default: return true;
+  }
 }
 
 }  // namespace gmill

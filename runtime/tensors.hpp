@@ -10,6 +10,10 @@ namespace gmill {
 gmill_tensor describe_tensor(const std::string& name, const TensorType& type);
 void set_shape(gmill_tensor& tensor, const Operand& operand);
 
+// These two know the types that only constants have. They give null or 0 for a value that is no type.
+const char* name_of(gmill_type type);
+int bits_of(gmill_type type);
+
 // These throw if the description is impossible.
 DType dtype_of(const gmill_tensor& tensor);
 int64_t spanned_bytes(const gmill_tensor& tensor);
@@ -21,5 +25,8 @@ void fill_row_major_strides(gmill_tensor& tensor);
 // Between a tensor that has strides, and the same elements in row-major order.
 void gather_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, void* to);
 void scatter_tensor(const kernels::Kernels& kernels, void* from, const gmill_tensor& to);
+
+// False if an element is a NaN or an infinity.
+bool is_finite(const Operand& operand, const Frame& frame);
 
 }  // namespace gmill

@@ -27,7 +27,14 @@ class WeightTable {
   std::vector<std::shared_ptr<const Weight>> stored;
   std::uint64_t size = 0;
 
+  // Reloading overwrites it, so it shares its bytes with no other.
+  void keep_apart(const Weight* weight) { apart_[weight] = std::nullopt; }
+
   std::uint32_t index_of(const std::shared_ptr<const Weight>& weight) {
+    if (const auto apart = apart_.find(weight.get()); apart != apart_.end()) {
+      if (!apart->second) apart->second = add_entry(*weight, store(weight));
+      return *apart->second;
+    }
     std::vector<std::uint32_t>& alike = by_checksum_[checksum(weight->bytes)];
     std::optional<std::uint64_t> offset;
     for (const std::uint32_t index : alike) {
@@ -36,12 +43,7 @@ class WeightTable {
       if (other->type == weight->type) return index;
       offset = other_offset;
     }
-    if (!offset) {
-      offset = std::exchange(size, size + round_up(std::ssize(weight->bytes), alignment));
-      stored.push_back(weight);
-    }
-    entries_.emplace_back(weight.get(), *offset);
-    return alike.emplace_back(entries_.size() - 1);
+    return alike.emplace_back(add_entry(*weight, offset ? *offset : store(weight)));
   }
 
   auto write(FlatBufferBuilder& out) const {
@@ -54,6 +56,17 @@ class WeightTable {
   }
 
  private:
+  std::uint64_t store(const std::shared_ptr<const Weight>& weight) {
+    stored.push_back(weight);
+    return std::exchange(size, size + round_up(std::ssize(weight->bytes), alignment));
+  }
+
+  std::uint32_t add_entry(const Weight& weight, std::uint64_t offset) {
+    entries_.emplace_back(&weight, offset);
+    return entries_.size() - 1;
+  }
+
+  std::map<const Weight*, std::optional<std::uint32_t>> apart_;
   std::vector<std::pair<const Weight*, std::uint64_t>> entries_;
   std::map<std::uint64_t, std::vector<std::uint32_t>> by_checksum_;
 };
@@ -61,7 +74,8 @@ class WeightTable {
 // Each call that adds to the buffer is a statement of its own, since the order of arguments varies with the compiler.
 class FunctionWriter {
  public:
-  FunctionWriter(FlatBufferBuilder& out, WeightTable& weights) : out_(out), weights_(weights) {}
+  FunctionWriter(FlatBufferBuilder& out, WeightTable& weights, bool debug_info)
+      : out_(out), weights_(weights), debug_info_(debug_info) {}
 
   Offset<file::Function> write(const Function& function) {
     add_body(function);
@@ -134,8 +148,9 @@ class FunctionWriter {
       const auto attributes =
           list(each(node.op.attributes(), [&](const Attribute& attribute) { return write(attribute); }));
       const auto operands = list(each(node.inputs, [&](ValueId value) { return numbers[value]; }));
-      const auto sources =
-          list(each(node.sources, [&](const std::string& name) { return out_.CreateSharedString(name); }));
+      const auto sources = !debug_info_ ? 0 : list(each(node.sources, [&](const std::string& name) {
+        return out_.CreateSharedString(name);
+      }));
       return file::CreateNode(out_, out_.CreateSharedString(std::string(node.op.name())), attributes, operands,
                               sources);
     }));
@@ -145,8 +160,10 @@ class FunctionWriter {
     const auto requirements =
         out_.CreateVector(each(function.constraints.requirements(), [&](const Requirement& requirement) {
           const std::uint32_t left = add_dim(requirement.left), right = add_dim(requirement.right);
-          return file::CreateRequirement(out_, static_cast<std::uint8_t>(requirement.relation), left, right,
-                                         out_.CreateString(requirement.subject));
+          const std::string& subject = requirement.subject;
+          return file::CreateRequirement(
+              out_, static_cast<std::uint8_t>(requirement.relation), left, right,
+              out_.CreateString(debug_info_ ? subject : subject.substr(0, subject.find(" at node '"))));
         }));
     bodies_.push_back(file::CreateBody(out_, inputs, out_.CreateVector(weights), nodes, outputs, requirements));
     return bodies_.size() - 1;
@@ -154,6 +171,7 @@ class FunctionWriter {
 
   FlatBufferBuilder& out_;
   WeightTable& weights_;
+  bool debug_info_;
   std::vector<Offset<file::Symbol>> symbols_;
   std::vector<file::Dim> dims_;
   std::unordered_map<Dim, std::uint32_t, DimHash> dim_indices_;
@@ -172,12 +190,21 @@ std::vector<std::span<const std::byte>> padded_pieces(const std::vector<std::sha
 
 }  // namespace
 
-FileWriter::FileWriter(const Module& module) {
+FileWriter::FileWriter(const Module& module, bool debug_info) {
   FlatBufferBuilder out;
   WeightTable table;
-  const auto functions = out.CreateVector(
-      each(module.functions, [&](const Function& function) { return FunctionWriter(out, table).write(function); }));
-  out.Finish(file::CreateGraph(out, functions, table.write(out), module.single_thread));
+  for (const Reloadable& reloadable : module.reloadables) {
+    for (const auto& weight : reloadable.stored) table.keep_apart(weight.get());
+  }
+  const auto write = [&](const Function& function) { return FunctionWriter(out, table, debug_info).write(function); };
+  const auto functions = out.CreateVector(each(module.functions, write));
+  const auto reloadables = out.CreateVector(each(module.reloadables, [&](const Reloadable& reloadable) {
+    const auto stored =
+        out.CreateVector(each(reloadable.stored, [&](const auto& weight) { return table.index_of(weight); }));
+    return file::CreateReloadable(out, write(reloadable.derivation), stored);
+  }));
+  const auto target = out.CreateString(module.target);
+  out.Finish(file::CreateGraph(out, functions, table.write(out), module.single_thread, target, reloadables));
   weights_ = std::move(table.stored);
 
   FileHeader header{.description_size = static_cast<std::uint64_t>(round_up(out.GetSize(), alignment)),

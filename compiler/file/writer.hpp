@@ -11,7 +11,8 @@ namespace gmill {
 // Lays out a module's file without copying its weights. Those that are equal are stored once.
 class FileWriter {
  public:
-  explicit FileWriter(const Module& module);
+  // Debug information is the names of the model's nodes.
+  explicit FileWriter(const Module& module, bool debug_info = true);
 
   size_t size() const { return size_; }
   // Hands over the file from start to end, in pieces.

@@ -14,6 +14,7 @@ bool stays_inside(const fs::path& relative) {
 }
 
 std::string locate(const fs::path& model, const std::string& location) {
+  expect(!model.empty(), "the model needs the external data '", location, "', so compile it from its file");
   const fs::path relative = fs::path(location).lexically_normal();
   expect(stays_inside(relative), "the external data '", location, "' must lie inside the model's folder");
   const fs::path folder = fs::canonical(fs::absolute(model).parent_path());

@@ -60,10 +60,26 @@ void check_names(const Graph& graph, const CompileOptions& options) {
   };
   for (const auto& [name, ranges] : options.shapes) check_input(name);
   for (const auto& [name, weight] : options.pins) check_input(name);
-  for (const std::string& name : options.outputs) {
-    if (!name.empty() && has_tensor(graph, name)) continue;
+  const auto check_tensor = [&](const std::string& name) {
+    if (!name.empty() && has_tensor(graph, name)) return;
     fail(GMILL_INVALID_ARGUMENT, "the model has no tensor '", name, "': its own outputs are ", names_of(graph.outputs));
+  };
+  std::ranges::for_each(options.outputs, check_tensor);
+  std::ranges::for_each(options.exports, check_tensor);
+}
+
+// Turns an initializer into an input, and returns its value.
+std::shared_ptr<const Weight> make_input(Graph& graph, const std::string& name, const CompileOptions& options) {
+  const auto constant = graph.initializers.extract(name);
+  if (!constant || !constant.mapped().weight || options.pins.contains(name)) {
+    fail(GMILL_INVALID_ARGUMENT, "the model has no initializer '", name, "' that could be reloaded");
   }
+  const auto& [element, weight] = constant.mapped();
+  Integers shape;
+  for (const Dim& size : weight->type.shape) shape.push_back(size.value());
+  std::erase_if(graph.inputs, [&](const Port& port) { return port.name == name; });
+  graph.inputs.push_back({name, element, shape});
+  return weight;
 }
 
 DType dtype_of(const Port& port, const char* role) {
@@ -151,6 +167,7 @@ Function build(const Model& model, const Names& outputs, const CompileOptions& o
 Function import(const Model& model, const CompileOptions& options) {
   check_names(model.graph, options);
   Names outputs = options.outputs.empty() ? names_of(model.graph.outputs) : options.outputs;
+  outputs.insert(outputs.end(), options.exports.begin(), options.exports.end());
   std::set<std::string> seen;
   std::erase_if(outputs, [&](const std::string& name) { return !seen.insert(name).second; });
   expect(!outputs.empty(), "the model has no outputs");
@@ -170,8 +187,13 @@ Function import(const Model& model, const CompileOptions& options) {
 
 namespace gmill {
 
-Function import_onnx(const std::string& path, const CompileOptions& options) {
-  return onnx::import(onnx::read_model(path), options);
+Source import_onnx(const ModelFile& file, const CompileOptions& options) {
+  onnx::Model model = onnx::read_model(file.path, file.bytes);
+  Source source;
+  for (const std::string& name : options.reloadable)
+    source.reloadable[name] = onnx::make_input(model.graph, name, options);
+  source.function = onnx::import(model, options);
+  return source;
 }
 
 }  // namespace gmill

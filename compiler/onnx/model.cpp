@@ -204,20 +204,21 @@ const char* diagnose(std::string_view start) {
   return start.starts_with('\x08') ? "it is truncated or damaged" : "it is another kind of file";
 }
 
-wire::Model parse(const std::string& path) {
-  const SharedBytes file = map_file(path);
-  expect(file.bytes.size() <= INT32_MAX, "'", path, "' is not an ONNX model: one over 2 GB needs external data");
+wire::Model parse(const std::string& path, std::span<const std::byte> bytes) {
+  const SharedBytes file = path.empty() ? SharedBytes{bytes} : map_file(path);
+  const std::string name = path.empty() ? "the model in memory" : cat("'", path, "'");
+  expect(file.bytes.size() <= INT32_MAX, name, " is not an ONNX model: one over 2 GB needs external data");
   wire::Model message;
   const bool parsed = message.ParseFromArray(file.bytes.data(), static_cast<int>(file.bytes.size()));
-  expect(parsed && message.has_graph() && message.opset_import_size() > 0, "'", path,
-         "' is not a valid ONNX model: ", diagnose(text_of(file.bytes)));
+  expect(parsed && message.has_graph() && message.opset_import_size() > 0, name,
+         " is not a valid ONNX model: ", diagnose(text_of(file.bytes)));
   return message;
 }
 
 }  // namespace
 
-Model read_model(const std::string& path) {
-  wire::Model message = parse(path);
+Model read_model(const std::string& path, std::span<const std::byte> bytes) {
+  wire::Model message = parse(path, bytes);
   Reader reader(path);
   Model model{.graph = reader.read(*message.mutable_graph()), .opsets = read_opsets(message.opset_import())};
   for (wire::Function& function : *message.mutable_functions()) {

@@ -75,6 +75,7 @@ struct Model {
 };
 
 // Weights are moved out of the parsed file, or mapped if they are external, and never copied.
-Model read_model(const std::string& path);
+// With an empty path, the model is in `bytes`.
+Model read_model(const std::string& path, std::span<const std::byte> bytes);
 
 }  // namespace gmill::onnx

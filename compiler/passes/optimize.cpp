@@ -57,7 +57,7 @@ Function optimize(Function function, gmill_optimization preference) {
   if (preference != GMILL_OPTIMIZE_NONE) function = simplify(std::move(function), preference);
   optimize_bodies(function, preference);
   function = pack_weights(function);
-  return fold_constants(std::move(function));
+  return fold_constants(std::move(function), preference);
 }
 
 }  // namespace gmill

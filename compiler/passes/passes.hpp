@@ -22,6 +22,12 @@ Function merge_recurrences(Function function);
 Function pack_weights(const Function& function);
 
 // Replaces constant expressions by weights, one at a time.
-Function fold_constants(Function function);
+Function fold_constants(Function function, gmill_optimization preference);
+
+// These two are for a function that has been optimised.
+// Replaces an input by the forms of `value` that the function reads, and adds it to `all`.
+void store_reloadable(Function& function, const std::string& name, const Weight& value, std::vector<Reloadable>& all);
+// Has large float32 tensors wait for later steps as `type`.
+Function store_waiting_tensors(const Function& function, DType type);
 
 }  // namespace gmill

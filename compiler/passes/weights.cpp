@@ -16,13 +16,15 @@ namespace {
 // run time, but computing them is not.
 constexpr double max_repeated_bytes = 64 << 10;
 constexpr double max_computed_bytes = 16 << 20;
+// Where size is preferred, even widening and packing are left to run time if they add more than this.
+constexpr double max_compact_growth = 0.25, max_compact_bytes = 1024;
 
 double bytes_of(const Function& function, ValueId value) {
   return static_cast<double>(byte_size(function.type(value)).value());
 }
 
 // By value: whether it is a constant so much larger than its makings that it is better left to run time.
-std::vector<bool> swollen_values(const Function& function, const std::vector<bool>& constant) {
+std::vector<bool> swollen_values(const Function& function, const std::vector<bool>& constant, bool for_size) {
   std::vector<double> makings(function.values.size());
   std::vector<bool> swollen(function.values.size());
   for (ValueId id = 0; id < std::ssize(makings); ++id)
@@ -32,15 +34,17 @@ std::vector<bool> swollen_values(const Function& function, const std::vector<boo
       if (!constant[output]) continue;
       for (const ValueId input : node.inputs) makings[output] += makings[input];
       const double allowance = node.op.as<View>() ? max_repeated_bytes : max_computed_bytes;
-      swollen[output] = !node.op.as<Pack>() && bytes_of(function, output) > 2 * makings[output] + allowance;
+      const double bytes = bytes_of(function, output);
+      swollen[output] = for_size ? bytes > makings[output] * (1 + max_compact_growth) + max_compact_bytes
+                                 : !node.op.as<Pack>() && bytes > 2 * makings[output] + allowance;
     }
   }
   return swollen;
 }
 
 // By node: whether its results become weights. The other constant nodes are computed on the way to those.
-std::vector<bool> nodes_to_fold(const Function& function) {
-  const std::vector<bool> constant = constant_values(function), swollen = swollen_values(function, constant);
+std::vector<bool> nodes_to_fold(const Function& function, bool for_size) {
+  const std::vector<bool> constant = constant_values(function), swollen = swollen_values(function, constant, for_size);
   const std::vector<int> uses = use_counts(function);
   std::vector<int> uses_while_folding(uses.size());
   std::vector<bool> fold(function.nodes.size());
@@ -82,8 +86,8 @@ Function pack_weights(const Function& function) {
   });
 }
 
-Function fold_constants(Function function) {
-  const std::vector<bool> fold = nodes_to_fold(function);
+Function fold_constants(Function function, gmill_optimization preference) {
+  const std::vector<bool> fold = nodes_to_fold(function, preference == GMILL_OPTIMIZE_SIZE);
   std::vector<int> uses = use_counts(function);
   for (size_t index = 0; index < fold.size(); ++index) {
     if (!fold[index]) continue;

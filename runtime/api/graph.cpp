@@ -1,5 +1,6 @@
 // The calls of the C API on graphs.
 #include "runtime/api/handles.hpp"
+#include "runtime/file/reload.hpp"
 #include "runtime/tensors.hpp"
 
 using namespace gmill;
@@ -24,6 +25,18 @@ void fill(T* items, size_t capacity, size_t count, const char* name, auto&& item
   for (size_t i = 0; i < filled.size(); ++i) filled[i] = item(i);
 }
 
+// Unlike Dim::range, this takes the default limit of a symbol for none.
+Range limits_of(const Dim& size) {
+  if (size.is_constant()) return size.range();
+  if (size.symbol()) return {size.range().min, size.range().max < any_size.max ? size.range().max : Range::unlimited};
+  const auto [op, left, right] = size.parts();
+  return combine_ranges(op, limits_of(left), limits_of(right));
+}
+
+void fill_names(const char** names, size_t capacity, const auto& items) {
+  fill(names, capacity, items.size(), "names", [&](size_t i) { return items[i].name.c_str(); });
+}
+
 }  // namespace
 
 gmill_status gmill_graph_open(const char* path, uint32_t flags, gmill_graph** graph) {
@@ -31,6 +44,13 @@ gmill_status gmill_graph_open(const char* path, uint32_t flags, gmill_graph** gr
     required(graph, "graph") = nullptr;
     required(path, "path");
     *graph = open(map_file(path), flags, cat("'", path, "'"));
+  });
+}
+
+gmill_status gmill_graph_open_fd(int fd, uint64_t offset, uint64_t size, uint32_t flags, gmill_graph** graph) {
+  return guard([&] {
+    required(graph, "graph") = nullptr;
+    *graph = open(map_file(fd, offset, size), flags, cat("the graph at offset ", offset, " of descriptor ", fd));
   });
 }
 
@@ -76,10 +96,7 @@ gmill_status gmill_graph_get_output_count(const gmill_graph* graph, const char* 
 }
 
 gmill_status gmill_graph_get_function_names(const gmill_graph* graph, size_t capacity, const char** names) {
-  return guard([&] {
-    const std::vector<Function>& functions = graph_of(graph).module().functions;
-    fill(names, capacity, functions.size(), "names", [&](size_t i) { return functions[i].name.c_str(); });
-  });
+  return guard([&] { fill_names(names, capacity, graph_of(graph).module().functions); });
 }
 
 gmill_status gmill_graph_get_argument_names(const gmill_graph* graph, const char* function, size_t capacity,
@@ -87,6 +104,25 @@ gmill_status gmill_graph_get_argument_names(const gmill_graph* graph, const char
   return guard([&] {
     const Function& found = function_of(graph, function);
     fill(names, capacity, argument_count(found), "names", [&](size_t i) { return argument_at(found, i).name.c_str(); });
+  });
+}
+
+gmill_status gmill_graph_get_input_names(const gmill_graph* graph, const char* function, size_t capacity,
+                                         const char** names) {
+  return guard([&] { fill_names(names, capacity, function_of(graph, function).inputs); });
+}
+
+gmill_status gmill_graph_get_output_names(const gmill_graph* graph, const char* function, size_t capacity,
+                                          const char** names) {
+  return guard([&] { fill_names(names, capacity, function_of(graph, function).outputs); });
+}
+
+gmill_status gmill_graph_get_argument_interleave_factors(const gmill_graph* graph, const char* function,
+                                                         size_t capacity, const uint16_t** factors, size_t* counts) {
+  return guard([&] {
+    const size_t count = argument_count(function_of(graph, function));
+    fill(factors, capacity, count, "factors", [](size_t) { return nullptr; });
+    fill(counts, capacity, count, "counts", [](size_t) { return 0; });
   });
 }
 
@@ -110,5 +146,52 @@ gmill_status gmill_graph_get_tensor(const gmill_graph* graph, const char* functi
   return guard([&] {
     const Argument argument = argument_at(function_of(graph, function), position);
     required(tensor, "tensor") = describe_tensor(argument.name, argument.type);
+  });
+}
+
+gmill_status gmill_graph_get_size_limits(const gmill_graph* graph, const char* function, size_t position, size_t axis,
+                                         int64_t* min, int64_t* max) {
+  return guard([&] {
+    const auto [name, type, intent, index] = argument_at(function_of(graph, function), position);
+    if (axis >= type.shape.size()) fail(GMILL_INVALID_ARGUMENT, "'", name, "' has no axis ", axis);
+    const Range range = limits_of(type.shape[axis]);
+    required(min, "min") = std::max<int64_t>(range.min, 0);
+    required(max, "max") = range.max < Arena::too_large ? range.max : GMILL_DYNAMIC;
+  });
+}
+
+gmill_status gmill_graph_fill_strides(const gmill_graph* graph, const char* function, size_t position,
+                                      gmill_tensor* tensor) {
+  return guard([&] {
+    const auto [name, type, intent, index] = argument_at(function_of(graph, function), position);
+    gmill_tensor dense{to_public(type.dtype), required(tensor, "tensor").rank};
+    if (dense.rank != type.shape.size())
+      fail(GMILL_INVALID_SHAPE, "'", name, "' has ", type.rank(), " axes, not ", dense.rank);
+    std::copy_n(tensor->shape, dense.rank, dense.shape);
+    spanned_bytes(dense);
+    fill_row_major_strides(*tensor);
+  });
+}
+
+gmill_status gmill_graph_get_reloadable_count(const gmill_graph* graph, size_t* count) {
+  return guard([&] {
+    for (required(count, "count") = 0; reloadable_at(graph_of(graph).module(), *count);) ++*count;
+  });
+}
+
+gmill_status gmill_graph_get_reloadable(const gmill_graph* graph, size_t index, gmill_tensor* weight) {
+  return guard([&] {
+    const Reloadable* found = reloadable_at(graph_of(graph).module(), index);
+    if (!found) fail(GMILL_INVALID_ARGUMENT, "there is no reloadable weight ", index);
+    required(weight, "weight") = describe_tensor(*found);
+  });
+}
+
+gmill_status gmill_graph_reload(const gmill_graph* graph, size_t count, const gmill_tensor* weights,
+                                gmill_graph** reloaded) {
+  return guard([&] {
+    required(reloaded, "reloaded") = nullptr;
+    *reloaded = open(reloaded_file(graph_of(graph), required_array(weights, count, "weights")),
+                     GMILL_OPEN_SKIP_WEIGHT_CHECKSUM, "the reloaded graph");
   });
 }

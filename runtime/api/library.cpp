@@ -3,6 +3,7 @@
 #include <array>
 
 #include "runtime/api/handles.hpp"
+#include "runtime/pages.hpp"
 #include "runtime/tensors.hpp"
 
 using namespace gmill;
@@ -34,10 +35,9 @@ gmill_status gmill_instruction_set(const char** name) {
   return guard([&] { required(name, "name") = chosen_kernels().name; });
 }
 
-const char* gmill_type_name(gmill_type type) {
-  const std::optional<DType> dtype = from_public(type);
-  return dtype ? name_of(*dtype) : nullptr;
-}
+const char* gmill_type_name(gmill_type type) { return name_of(type); }
+
+void gmill_prepare_thread() { touch_stack(); }
 
 gmill_status gmill_tensor_get_allocation_size(const gmill_tensor* tensor, size_t* size) {
   return guard([&] { required(size, "size") = spanned_bytes(required(tensor, "tensor")); });

@@ -143,6 +143,20 @@ class FunctionReader {
   int nesting_ = 0;
 };
 
+Reloadable read_reloadable(const file::Reloadable& stored, const Weights& weights) {
+  Reloadable read{FunctionReader(*stored.derivation(), weights).read(),
+                  each(stored.stored(), [&](std::uint32_t index) { return entry(weights, index, "weight"); })};
+  const Function& derivation = read.derivation;
+  const auto fills = [&](const Output& output, const auto& weight) {
+    return derivation.type(output.value) == weight->type && byte_size(weight->type) == std::ssize(weight->bytes);
+  };
+  expect(derivation.symbols.empty() && derivation.inputs.size() == 1 && !derivation.inputs[0].update &&
+             derivation.type(derivation.inputs[0].value).rank() <= GMILL_MAX_RANK &&
+             std::ranges::equal(derivation.outputs, read.stored, fills),
+         "a reloadable weight does not give what is stored for it");
+  return read;
+}
+
 }  // namespace
 
 Module read_module(const SharedBytes& file, bool check_weights) {
@@ -171,7 +185,8 @@ Module read_module(const SharedBytes& file, bool check_weights) {
   });
   return {
       each(graph.functions(), [&](const file::Function* stored) { return FunctionReader(*stored, weights).read(); }),
-      graph.single_thread()};
+      graph.single_thread(), flatbuffers::GetString(graph.target()),
+      each(graph.reloadables(), [&](const file::Reloadable* stored) { return read_reloadable(*stored, weights); })};
 }
 
 }  // namespace gmill

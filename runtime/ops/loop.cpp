@@ -46,7 +46,8 @@ class LoopStep final : public Step {
   void measure(const Frame& frame, std::span<const Operand> inputs, std::span<int64_t> bound) override {
     for (size_t i = 0; i < places_.size(); ++i) set_size(i, inputs[1 + places_[i].value]);
     iterate(frame, inputs, [&](size_t result, int64_t bytes) {
-      if (bytes > kept_[result].size()) kept_[result].reserve(std::max(bytes, 2 * kept_[result].size()));
+      const int64_t size = kept_[result].size();
+      kept_[result].reserve(bytes > size ? std::max(bytes, 2 * size) : size, body_.workspace_allocator());
       return Bytes(kept_[result].data(), bytes);
     });
     for (size_t i = 0; i < bound.size(); ++i) bound[i] = body_.symbol(*varying_[i].symbol());

@@ -44,22 +44,27 @@ void DimProgram::limit(const Dim& symbol, const Dim& bound) {
   }
 }
 
-void DimProgram::bound(std::span<const int64_t> symbols, bool or_smaller, std::span<Range> ranges) const {
-  std::ranges::transform(initial_, ranges.begin(), [](int64_t value) { return Range{value, value}; });
-  for (const Segment& segment : segments_) {
-    for (const auto& [slot, symbol, limit] : segment.loads) {
-      Range& range = ranges[slot] = symbol->range;
-      if (&segment == &segments_.front()) {
-        range = {or_smaller ? range.min : symbols[symbol->id], symbols[symbol->id]};
-      } else if (limit >= 0) {
-        range.max = std::min(range.max, ranges[limit].max);
-      }
-      // The default limit only keeps arithmetic safe. It is no promise to allocate by.
-      if (range.max >= any_size.max) range.max = Range::unlimited;
-    }
-    for (const auto& [op, slot, left, right] : segment.operations)
-      ranges[slot] = combine_ranges(op, ranges[left], ranges[right]);
+void DimProgram::find_limits(std::span<const int64_t> symbols, bool or_smaller, std::span<Range> limits) const {
+  std::ranges::fill(limits, Range{});
+  for (const Load& load : segments_[0].loads) {
+    const int64_t value = symbols[load.symbol->id];
+    limits[load.symbol->id] = {or_smaller ? load.symbol->range.min : value, value};
   }
+}
+
+void DimProgram::bound(int segment, std::span<Range> limits, std::span<Range> ranges) const {
+  if (segment == 0) std::ranges::transform(initial_, ranges.begin(), [](int64_t value) { return Range{value, value}; });
+  for (const auto& [slot, symbol, limit] : segments_[segment].loads) {
+    Range& range = limits[symbol->id];
+    range = {std::max(range.min, symbol->range.min), std::min(range.max, symbol->range.max)};
+    if (limit >= 0) range.max = std::min(range.max, ranges[limit].max);
+    // The default limit only keeps arithmetic safe. It is no promise to allocate by.
+    if (range.max >= any_size.max) range.max = Range::unlimited;
+    range.min = std::min(range.min, range.max);
+    ranges[slot] = range;
+  }
+  for (const auto& [op, slot, left, right] : segments_[segment].operations)
+    ranges[slot] = combine_ranges(op, ranges[left], ranges[right]);
 }
 
 }  // namespace gmill

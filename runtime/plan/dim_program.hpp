@@ -34,8 +34,10 @@ class DimProgram {
 
   // Says that a symbol which is bound in mid-run is at most another size.
   void limit(const Dim& symbol, const Dim& bound);
-  // The range of every slot, for any data. With `or_smaller`, it is also for any smaller values of the given symbols.
-  void bound(std::span<const int64_t> symbols, bool or_smaller, std::span<Range> ranges) const;
+  // Limits, by symbol, for the present values of those that are known from the start, or else for any smaller too.
+  void find_limits(std::span<const int64_t> symbols, bool or_smaller, std::span<Range> limits) const;
+  // The ranges of a segment's slots, given the earlier ones. It narrows the limits of its symbols to what it knows.
+  void bound(int segment, std::span<Range> limits, std::span<Range> ranges) const;
 
  private:
   struct Load {

@@ -17,11 +17,15 @@ size_t symbol_count(const Function& function) {
 
 }  // namespace
 
-std::vector<std::shared_ptr<const Weight>> evaluate(const Function& function) {
+std::vector<std::shared_ptr<const Weight>> evaluate(const Function& function,
+                                                    std::span<const std::span<const std::byte>> inputs) {
   const Schedule schedule(function);
   Machine machine(kernels::baseline_kernels(), 1);
   std::vector<int64_t> symbols(symbol_count(function));
   Executor executor(schedule, machine, symbols);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    executor.set_input(i, {const_cast<std::byte*>(inputs[i].data()), inputs[i].size()});
+  }
   executor.run();
 
   std::vector<std::shared_ptr<const Weight>> weights;

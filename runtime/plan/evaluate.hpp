@@ -8,8 +8,9 @@
 
 namespace gmill {
 
-// The outputs of a function that has no inputs. It runs on the baseline instruction set and keeps denormals, so that
+// The outputs of a function of fixed shapes. It runs on the baseline instruction set and keeps denormals, so that
 // a model compiles to the same bytes on every CPU of a family.
-std::vector<std::shared_ptr<const Weight>> evaluate(const Function& function);
+std::vector<std::shared_ptr<const Weight>> evaluate(const Function& function,
+                                                    std::span<const std::span<const std::byte>> inputs = {});
 
 }  // namespace gmill

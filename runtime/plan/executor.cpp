@@ -2,12 +2,21 @@
 
 #include <chrono>
 
+#include "runtime/tensors.hpp"
+
 namespace gmill {
 namespace {
 
 // Below about 10 microseconds of work, handing some to another core costs more than it saves.
 bool is_worth_sharing(const Executor::Cost& cost) {
   return cost.flops / 8 + cost.activation_bytes / 2 + cost.weight_bytes / 2 > 96 * 1024;
+}
+
+std::string whereabouts(const std::vector<std::string>& sources) {
+  constexpr size_t shown = 8;
+  std::string text = sources.empty() ? "" : sources.size() == 1 ? " at node" : " at nodes";
+  for (size_t i = 0; i < std::min(sources.size(), shown); ++i) text += cat(i > 0 ? ", '" : " '", sources[i], "'");
+  return sources.size() > shown ? cat(text, " and ", sources.size() - shown, " more") : text;
 }
 
 }  // namespace
@@ -39,7 +48,8 @@ class Executor::Setup final : public StepSetup {
 
   Executor& body(int index) override {
     const Schedule& body = executor_.schedule_.bodies[task_][index];
-    return *executor_.bodies_.emplace_back(std::make_unique<Executor>(body, executor_.machine_, executor_.symbols_));
+    auto inner = std::make_unique<Executor>(body, executor_.machine_, executor_.symbols_);
+    return *executor_.bodies_.emplace_back(task_, std::move(inner)).executor;
   }
 
  private:
@@ -65,11 +75,15 @@ Executor::Executor(const Schedule& schedule, Machine& machine, std::span<int64_t
   slots_ = dims_.initial_slots();
   ranges_.resize(slots_.size());
   bound_.resize(symbols.size());
+  limits_.resize(symbols.size());
   for (auto* offsets : {&starts_, &ends_, &trial_starts_}) offsets->resize(placed.buffers.size());
   arenas_.resize(schedule.segments.size());
   arena_sizes_.resize(arenas_.size());
   inputs_.resize(schedule.function.inputs.size());
-  for (const ValueId result : placed.results) outputs_.push_back({placed.placements[result].buffer});
+  for (const ValueId result : placed.results) {
+    const int buffer = placed.placements[result].buffer;
+    outputs_.push_back({buffer, placed.buffers[buffer].segment});
+  }
   bases_.resize(arenas_.size());
   for (const Buffer& buffer : placed.buffers) {
     const bool is_constant = buffer.kind == Buffer::Constant;
@@ -148,34 +162,10 @@ void Executor::resize_stage(size_t task) {
   machine_.provide(work.scratch, stage.is_shared);
 }
 
-int64_t Executor::arena_bound(int segment) {
-  const auto most_bytes = [&](int buffer) { return ranges_[schedule_.buffer_slots[buffer]].max; };
-  return schedule_.segments[segment].arena.lay_out(most_bytes, trial_starts_, ends_);
-}
-
-int64_t Executor::workspace_size() {
-  dims_.bound(symbols_, true, ranges_);
-  const int64_t bound = arena_bound(0);
-  return bound < Arena::too_large ? bound : arena_sizes_[0];
-}
-
-std::optional<int64_t> Executor::output_bound(size_t index, int axis) {
-  dims_.bound(symbols_, false, ranges_);
-  const int64_t bound = ranges_[schedule_.value_slots[schedule_.placed.results[index]][1 + 2 * axis]].max;
-  return bound < Arena::too_large ? std::optional(bound) : std::nullopt;
-}
-
-gmill_shape_certainty Executor::certainty() {
-  if (arenas_.size() == 1) return GMILL_SHAPES_EXACT;
-  dims_.bound(symbols_, false, ranges_);
-  const auto is_bounded = [&](int slot) { return ranges_[slot].max < Arena::too_large; };
-  return std::ranges::all_of(schedule_.buffer_slots, is_bounded) ? GMILL_SHAPES_BOUNDED : GMILL_SHAPES_UNBOUNDED;
-}
-
-void Executor::reserve(int segment) {
+void Executor::take_arena(int segment) {
   Block& arena = arenas_[segment];
-  if (!arena.data() || arena.size() < arena_sizes_[segment])
-    arena.reserve(segment == 0 ? workspace_size() : arena_sizes_[segment]);
+  const bool fits = arena.data() && arena.size() >= arena_sizes_[segment];
+  arena.reserve(fits ? arena.size() : segment == 0 ? workspace_size() : arena_sizes_[segment], workspace_allocator());
   bases_[segment] = arena.data();
 }
 
@@ -196,15 +186,35 @@ void Executor::bind_symbols(int index) {
 
 void Executor::take_outputs(int segment) {
   for (const int index : schedule_.segments[segment].outputs) {
-    auto& [buffer, given, own] = outputs_[index];
-    if (!given.data()) {
-      own.reserve(bytes_of(buffer));
-    } else if (std::ssize(given) < bytes_of(buffer)) {
-      fail(GMILL_INVALID_ARGUMENT, "output '", schedule_.function.outputs[index].name, "' needs ", bytes_of(buffer),
-           " bytes, but its buffer has ", given.size());
+    OutputMemory& output = outputs_[index];
+    const int64_t size = bytes_of(output.buffer);
+    if (output.lent || !output.given.data()) {
+      Block& block = output.lent ? *output.lent : output.own;
+      block.reserve(size, output.lent ? *output.allocator : workspace_allocator());
+      bases_[base_of(output.buffer)] = block.data();
+    } else if (output.given.size() >= static_cast<size_t>(size)) {
+      bases_[base_of(output.buffer)] = output.given.data();
+    } else {
+      fail(GMILL_INVALID_ARGUMENT, "output '", schedule_.function.outputs[index].name, "' needs ", size,
+           " bytes, but its buffer has ", output.given.size());
     }
-    bases_[base_of(buffer)] = given.data() ? given.data() : own.data();
   }
+}
+
+void Executor::check_values(size_t task) {
+  const Node& node = schedule_.placed.tasks[task].node;
+  const auto is_faulty = [&](ValueId value) {
+    const bool is_plain = schedule_.placed.values[value].type.storage == Storage::Strided;
+    return is_plain && !is_finite(resolve(value), {bases_.data()});
+  };
+  if (std::ranges::none_of(node.outputs, is_faulty)) return;
+  std::string origin;
+  for (const ValueId value : node.inputs) {
+    const Buffer& buffer = schedule_.placed.buffers[schedule_.placed.placements[value].buffer];
+    if (buffer.kind != Buffer::Input || !is_faulty(value)) continue;
+    origin = cat(" from input '", schedule_.function.inputs[buffer.index].name, "'");
+  }
+  fail(GMILL_INVALID_DATA, "step ", task, ", ", describe(node.op), ", gives a NaN or an infinity", origin);
 }
 
 void Executor::run_stages(size_t first, size_t last) {
@@ -215,32 +225,34 @@ void Executor::run_stages(size_t first, size_t last) {
     if (tasks > 0) is_shared ? machine_.run_shared(*step, frame, tasks) : machine_.run_alone(*step, frame, tasks);
   };
   try {
-    if (!machine_.is_profiling) {
+    if (!machine_.is_profiling && !machine_.checks_values) {
       for (; task < last; ++task) run_stage();
       return;
     }
-    for (auto start = std::chrono::steady_clock::now(); task < last; ++task) {
+    using Clock = std::chrono::steady_clock;
+    for (auto start = machine_.is_profiling ? Clock::now() : Clock::time_point(); task < last; ++task) {
       run_stage();
-      const auto before = std::exchange(start, std::chrono::steady_clock::now());
+      if (machine_.checks_values) check_values(task);
+      if (!machine_.is_profiling) continue;
+      const auto before = std::exchange(start, Clock::now());
       costs_[task].nanoseconds = std::chrono::nanoseconds(start - before).count();
     }
   } catch (const Error& error) {
-    const std::vector<std::string>& sources = schedule_.placed.tasks[task].node.sources;
-    fail(error.status(), error.what(), sources.empty() ? "" : cat(" at node '", sources[0], "'"));
+    fail(error.status(), error.what(), whereabouts(schedule_.placed.tasks[task].node.sources));
   }
 }
 
 void Executor::run(Bytes workspace) {
   prepare(0);
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (std::ssize(inputs_[i]) < input_bytes(i)) {
+    if (inputs_[i].size() < static_cast<size_t>(input_bytes(i))) {
       fail(GMILL_INVALID_ARGUMENT, "input '", schedule_.function.inputs[i].name, "' needs ", input_bytes(i),
            " bytes, but its buffer has ", inputs_[i].size());
     }
     bases_[base_of(static_cast<int>(i))] = inputs_[i].data();
   }
   if (!workspace.data()) {
-    reserve(0);
+    take_arena(0);
   } else if (bases_[0] = workspace.data(); std::ssize(workspace) < arena_sizes_[0]) {
     fail(GMILL_INVALID_ARGUMENT, "the workspace has ", workspace.size(), " bytes, but needs ", workspace_size());
   }
@@ -248,7 +260,7 @@ void Executor::run(Bytes workspace) {
     if (index > 0) {
       bind_symbols(index);
       prepare(index);
-      reserve(index);
+      take_arena(index);
     }
     take_outputs(index);
     run_stages(schedule_.segments[index].first_task, schedule_.segments[index].last_task);

@@ -23,35 +23,51 @@ class Executor {
   Executor(const Schedule& schedule, Machine& machine, std::span<int64_t> symbols);
 
   // Checks the symbols that are known before a run, and sizes what depends on them alone. It is free if they have
-  // not changed. Once it has seen upper bounds, it allocates nothing for smaller values.
+  // not changed.
   void prepare() { prepare(0); }
   // What `run` needs for the present symbols, or any smaller.
   int64_t workspace_size();
-  // The largest size along an axis of an output, if the data cannot make it unlimited.
-  std::optional<int64_t> output_bound(size_t index, int axis);
   gmill_shape_certainty certainty();
+  // After `certainty`: the largest sizes of an output, with GMILL_DYNAMIC for those that the data can make unlimited.
+  void bound_output(size_t index, std::span<int64_t> sizes) const;
+
+  // Whether some memory is sized only in mid-run: in a later segment, or in a body.
+  bool has_late_sizes() const { return arenas_.size() > 1 || !bodies_.empty(); }
+  // Allocates all that `run` needs for the present symbols or any smaller, and for any data, but not its own outputs.
+  // The symbols need not satisfy the function's requirements. Returns false if some size has no bound.
+  bool reserve(Residency residency, bool with_workspace = true);
+  // After `reserve`: the most that an argument can take.
+  std::optional<int64_t> most_input_bytes(size_t index) const { return most_bytes(static_cast<int>(index)); }
+  std::optional<int64_t> most_output_bytes(size_t index) const { return most_bytes(outputs_[index].buffer); }
 
   // For a step that gives its body a size of its own.
   int64_t& symbol(const Symbol& symbol) { return symbols_[symbol.id]; }
   void set_input(size_t index, Bytes memory) { inputs_[index] = memory; }
   // With no memory, the output gets the executor's own.
-  void set_output(size_t index, Bytes memory) { outputs_[index].given = memory; }
+  void set_output(size_t index, Bytes memory) {
+    outputs_[index].given = memory;
+    outputs_[index].lent = nullptr;
+  }
+  // The block is made large enough once the size is known.
+  void set_output(size_t index, Block& block, const Allocator& allocator) {
+    outputs_[index].lent = &block;
+    outputs_[index].allocator = &allocator;
+  }
+  bool is_lent(size_t output, const Block& block) const { return outputs_[output].lent == &block; }
+  const Allocator& workspace_allocator() const { return machine_.host().workspace; }
   // With no workspace, it uses its own.
   void run(Bytes workspace = {});
 
   // Whether the shapes of the inputs decide that of an output.
-  bool is_exact(size_t output) const { return buffer_of(schedule_.placed.results[output]).segment == 0; }
+  bool is_exact(size_t output) const { return outputs_[output].segment == 0; }
   // These need `prepare`, or `run` for an output that is not known before it.
-  bool is_known(size_t output) const { return buffer_of(schedule_.placed.results[output]).segment < ready_segments_; }
+  bool is_known(size_t output) const { return outputs_[output].segment < ready_segments_; }
   Operand input(size_t index) const { return resolve(schedule_.function.inputs[index].value); }
   Operand output(size_t index) const { return resolve(schedule_.placed.results[index]); }
   int64_t input_bytes(size_t index) const { return bytes_of(static_cast<int>(index)); }
   int64_t output_bytes(size_t index) const { return bytes_of(outputs_[index].buffer); }
   Bytes output_memory(size_t index) const {
     return {bases_[base_of(outputs_[index].buffer)], size_t(output_bytes(index))};
-  }
-  Bytes own_output_memory(size_t index) const {
-    return {outputs_[index].own.data(), size_t(outputs_[index].own.size())};
   }
   Block release_output(size_t index) { return std::exchange(outputs_[index].own, {}); }
 
@@ -65,14 +81,17 @@ class Executor {
   class Setup;
 
   struct OutputMemory {
-    int buffer = 0;
+    int buffer = 0, segment = 0;
     Bytes given;
     Block own;
+    Block* lent = nullptr;
+    const Allocator* allocator = nullptr;  // Of the block that is lent.
+  };
+  struct Inner {
+    size_t task;
+    std::unique_ptr<Executor> executor;
   };
 
-  const Buffer& buffer_of(ValueId value) const {
-    return schedule_.placed.buffers[schedule_.placed.placements[value].buffer];
-  }
   int64_t bytes_of(int buffer) const { return slots_[schedule_.buffer_slots[buffer]]; }
   // The arenas come first among the bases.
   int base_of(int buffer) const { return static_cast<int>(arenas_.size()) + buffer; }
@@ -85,17 +104,29 @@ class Executor {
   }
   void resize(int segment);
   void resize_stage(size_t task);
-  int64_t arena_bound(int segment);
-  void reserve(int segment);
+  void take_arena(int segment);
   void bind_symbols(int segment);
   void take_outputs(int segment);
   void run_stages(size_t first, size_t last);
+  void check_values(size_t task);
+
+  // In bounds.cpp.
+  int output_slot(size_t index, size_t axis) const {
+    return schedule_.value_slots[schedule_.placed.results[index]][1 + 2 * axis];
+  }
+  Range output_range(size_t index, size_t axis) const { return ranges_[output_slot(index, axis)]; }
+  std::optional<int64_t> most_bytes(int buffer) const;
+  int64_t arena_bound(int segment);
+  gmill_shape_certainty bound(std::span<Range> limits);
+  void limit_results_of_branch(size_t task, std::span<Range> limits) const;
+  bool may_run(int segment) const;
+  void reserve_for_ranges(Residency residency, bool with_workspace);
 
   const Schedule& schedule_;
   Machine& machine_;
   std::span<int64_t> symbols_;
   DimProgram dims_;  // The schedule's, and the sizes that steps ask for.
-  std::vector<std::unique_ptr<Executor>> bodies_;
+  std::vector<Inner> bodies_;
   std::vector<Stage> stages_;
   std::vector<Cost> costs_;
 
@@ -108,7 +139,7 @@ class Executor {
 
   // Room to work in.
   std::vector<Operand> operands_;
-  std::vector<Range> ranges_;
+  std::vector<Range> ranges_, limits_;  // By slot, and by symbol.
   std::vector<int64_t> bound_, trial_starts_;
 };
 

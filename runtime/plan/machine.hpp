@@ -1,4 +1,4 @@
-// What the steps of one context run on: kernels, threads, and scratch memory for each thread.
+// What the steps of one context run on: kernels, threads, allocators, and scratch memory for each thread.
 #pragma once
 
 #include "kernels/kernels.hpp"
@@ -8,19 +8,44 @@
 
 namespace gmill {
 
+// What a host may provide.
+struct Host {
+  HostExecutor executor;
+  Allocator workspace, outputs;
+};
+
 class Machine {
  public:
-  Machine(const kernels::Kernels& kernels, int threads) : kernels_(kernels), threads_(threads) {}
+  Machine(const kernels::Kernels& kernels, int threads, const Host& host = {})
+      : kernels_(kernels), threads_(threads), host_(host) {}
 
   const kernels::Kernels& kernels() const { return kernels_; }
   int threads() const { return threads_; }
+  const Host& host() const { return host_; }
 
   // Makes sure that a step can run. Threads start only when a step is first worth sharing.
   void provide(int64_t scratch, bool is_shared) {
-    if (is_shared && !pool_) pool_ = std::make_unique<ThreadPool>(threads_);
+    if (is_shared && !pool_) pool_ = std::make_unique<ThreadPool>(threads_, host_.executor);
     const int64_t stride = std::max(scratch_stride_, round_up(scratch, alignment));
-    scratch_.reserve(stride * (pool_ ? threads_ : 1));
+    const int64_t size = stride * (pool_ ? threads_ : 1);
+    if (!scratch_.data() || size > scratch_.size()) {
+      Block larger(size);
+      larger.make_resident(residency_);
+      scratch_ = std::move(larger);
+    }
     scratch_stride_ = stride;
+  }
+
+  // For the scratch memory, from now on.
+  void keep_resident(Residency residency) {
+    scratch_.make_resident(residency);
+    residency_ = std::max(residency_, residency);
+  }
+
+  // What stands in the way of the real-time guarantee, or null.
+  const char* real_time_obstacle() const {
+    if (host_.workspace.reallocate || host_.outputs.reallocate) return "every call asks the allocation callbacks";
+    return is_profiling ? "profiling reads the clock" : nullptr;
   }
 
   void run_alone(const Step& step, const Frame& frame, int64_t tasks) const {
@@ -34,13 +59,16 @@ class Machine {
   }
 
   bool is_profiling = false;
+  bool checks_values = false;  // For NaNs and infinities.
 
  private:
   const kernels::Kernels& kernels_;
   int threads_;
+  Host host_;
   std::unique_ptr<ThreadPool> pool_;
   Block scratch_;
   int64_t scratch_stride_ = 0;
+  Residency residency_ = Residency::Lazy;
 };
 
 }  // namespace gmill

@@ -1,5 +1,7 @@
 #include "runtime/plan/schedule.hpp"
 
+#include "runtime/ops/search.hpp"
+
 namespace gmill {
 namespace {
 
@@ -13,6 +15,9 @@ void find_segments(Schedule& schedule) {
       schedule.dims.bind_in(tasks[i].segment, symbol);
       segment.symbols.push_back(symbol.symbol());
     }
+    if (const NonZero* search = tasks[i].node.op.as<NonZero>()) {
+      schedule.dims.limit(search->count, schedule.placed.values[tasks[i].node.inputs[0]].type.shape[0]);
+    }
   }
 }
 
@@ -22,8 +27,9 @@ void add_checks(Schedule& schedule) {
     const int left = dims.slot(requirement.left), right = dims.slot(requirement.right);
     schedule.segments[std::max(dims.segment_of(left), dims.segment_of(right))].checks.push_back(
         {&requirement, left, right});
-    if (requirement.relation == Relation::AtMost && requirement.left.symbol())
-      dims.limit(requirement.left, requirement.right);
+    if (requirement.relation == Relation::EqualOrOne) continue;
+    if (requirement.relation != Relation::AtLeast) dims.limit(requirement.left, requirement.right);
+    if (requirement.relation != Relation::AtMost) dims.limit(requirement.right, requirement.left);
   }
 }
 

@@ -34,8 +34,9 @@ bool spin_until(auto&& is_done) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads)
-    : shares_(threads), workers_(std::make_unique<std::vector<std::thread>>()), process_(process_id()) {
+ThreadPool::ThreadPool(int threads, HostExecutor host)
+    : host_(host), shares_(threads), workers_(std::make_unique<std::vector<std::thread>>()), process_(process_id()) {
+  if (host.run) return;
   try {
     for (int thread = 1; thread < threads; ++thread) workers_->emplace_back([this, thread] { serve(thread); });
   } catch (...) {
@@ -67,15 +68,23 @@ void ThreadPool::run(Job job) {
     return static_cast<std::uint32_t>((job.chunks * thread + threads - 1) / threads);
   };
   for (int64_t i = 0; i < threads; ++i) shares_[i].chunks.store({edge(i), edge(i + 1)}, std::memory_order_release);
+  const auto task = [](void* pool, size_t thread) {
+    const FlushDenormals flush;
+    static_cast<ThreadPool*>(pool)->work(static_cast<int>(thread));
+  };
+  host_.run ? host_.run(host_.user, shares_.size(), task, this) : work_with_own_threads();
+  if (failure_) {
+    has_failed_.clear();
+    std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+}
+
+void ThreadPool::work_with_own_threads() {
   ++epoch_;
   if (sleepers_ > 0) epoch_.notify_all();
   work(0);
   const auto is_finished = [&] { return unfinished_.load(std::memory_order_acquire) == 0; };
   while (!is_finished() && !spin_until(is_finished)) std::this_thread::yield();
-  if (failure_) {
-    has_failed_.clear();
-    std::rethrow_exception(std::exchange(failure_, nullptr));
-  }
 }
 
 void ThreadPool::work(int thread) {

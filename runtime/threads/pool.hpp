@@ -9,12 +9,20 @@
 #include <thread>
 #include <vector>
 
+#include "graphmill/graphmill.h"
+
 namespace gmill {
+
+// A host's threads, or none.
+struct HostExecutor {
+  gmill_executor_fn run = nullptr;
+  void* user = nullptr;
+};
 
 class ThreadPool {
  public:
-  // The count includes the caller.
-  explicit ThreadPool(int threads);
+  // The count includes the caller. With a host's executor, the pool starts no threads.
+  explicit ThreadPool(int threads, HostExecutor host = {});
   ~ThreadPool();
 
   // Calls body(first, last, thread) on ranges that cover the tasks. Throws what the body first throws.
@@ -43,10 +51,12 @@ class ThreadPool {
   };
 
   void run(Job job);
+  void work_with_own_threads();
   void work(int thread);
   void serve(int thread);
   void stop();
 
+  HostExecutor host_;
   std::vector<Share> shares_;
   Job job_{};  // Read only by a thread that holds one of its chunks.
   std::exception_ptr failure_;

@@ -9,15 +9,16 @@ namespace gmill::tools {
 // A graph file, or a model and how to compile it.
 struct SourceOptions {
   std::string path;
-  std::vector<std::string> shapes, pins, outputs;
-  std::string optimize;
-  bool single_thread = false;
+  std::vector<std::string> shapes, pins, outputs, exports, reloadable;
+  std::string optimize, intermediates, target, function;
+  bool single_thread = false, strip = false;
 };
 
 struct CallOptions {
   std::vector<std::string> inputs;
   bool random = false;  // Whether inputs that are not given are made up.
   size_t threads = 0;
+  bool check_finite = false;
 };
 
 struct BenchOptions {
@@ -26,6 +27,7 @@ struct BenchOptions {
 };
 
 void compile_command(const SourceOptions& source, const std::string& graph_path);
+void combine_command(const std::vector<std::string>& functions, const std::string& graph_path);
 void run_command(const SourceOptions& source, const CallOptions& call, const std::string& folder);
 void inspect_command(const SourceOptions& source);
 void bench_command(const SourceOptions& source, const CallOptions& call, const BenchOptions& bench);

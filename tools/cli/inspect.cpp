@@ -37,11 +37,8 @@ bool prepare(Runner& runner, const SourceOptions& source) {
   return true;
 }
 
-}  // namespace
-
-void inspect_command(const SourceOptions& source) {
-  const GraphHandle graph = open_source(source);
-  Runner runner(graph.get(), 1);
+void print_function(const GraphHandle& graph, const std::string& function, const SourceOptions& source) {
+  Runner runner(graph.get(), 1, function);
   const bool sized = prepare(runner, source);
   const std::vector<Step> steps = runner.steps();
 
@@ -59,6 +56,18 @@ void inspect_command(const SourceOptions& source) {
   std::printf("Totals\n");
   print_table(totals, "ll");
   if (!sized) std::printf("Fix the inputs' sizes with --shape to see the workspace and the arithmetic.\n");
+}
+
+}  // namespace
+
+void inspect_command(const SourceOptions& source) {
+  const GraphHandle graph = open_source(source);
+  const std::vector<std::string> functions = function_names(graph.get());
+  if (functions.size() == 1 || !source.function.empty()) return print_function(graph, source.function, source);
+  for (const std::string& function : functions) {
+    std::printf("%sFunction %s\n", function == functions[0] ? "" : "\n", function.c_str());
+    print_function(graph, function, source);
+  }
 }
 
 }  // namespace gmill::tools

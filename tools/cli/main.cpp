@@ -41,11 +41,21 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, const c
     command.add_option("GRAPH", source.path, "A graph file, or a model (.onnx) to compile first")
         ->required()
         ->type_name("");
+    command.add_option("--function", source.function, "One of the graph's several functions")->type_name("NAME");
   }
   add_repeated(command, "--shape", source.shapes, "NAME=SHAPE",
                "An input's sizes: 1x3x224x224, or 1x1..512 for a range");
   add_repeated(command, "--pin", source.pins, "NAME=VALUE", "Make an input a constant: 16000, 1,2,3 or FILE.npy");
   add_repeated(command, "--output", source.outputs, "TENSOR", "Compute this tensor, in place of the model's outputs");
+  add_repeated(command, "--export", source.exports, "TENSOR", "Give this tensor too, after the outputs");
+  add_repeated(command, "--reloadable", source.reloadable, "WEIGHT", "Let a host replace this weight in the graph");
+  command.add_option("--intermediates", source.intermediates, "How large tensors wait for a later step")
+      ->check(CLI::IsMember({"float32", "float16", "bfloat16"}))
+      ->type_name("");
+  command.add_option("--target", source.target, "The widest instructions to use; the graph still runs on every CPU")
+      ->check(CLI::IsMember({"generic", "sse4.2", "avx2", "avx512", "neon"}))
+      ->type_name("");
+  command.add_flag("--strip", source.strip, "Leave out the names of the model's nodes");
   command.add_option("--optimize", source.optimize, "What to optimize for; the default is speed")
       ->check(CLI::IsMember({"speed", "size", "none"}))
       ->type_name("");
@@ -59,6 +69,7 @@ void add_call_options(CLI::App& command, CallOptions& call) {
   command.add_option("--threads", call.threads, "The most threads to use; the default, 0, is all")
       ->check(CLI::Range(0, 4096).description(""))
       ->type_name("N");
+  command.add_flag("--check-finite", call.check_finite, "Stop at the first step that gives a NaN or an infinity");
 }
 
 int dispatch(int argc, char** argv) {
@@ -79,6 +90,14 @@ int dispatch(int argc, char** argv) {
                                   "  graphmill compile vad.onnx -o vad.gmill --shape input=1x576 --pin sr=16000",
                                   source);
   compile.add_option("-o", destination, "The graph file to write")->required()->type_name("GRAPH");
+
+  std::vector<std::string> functions;
+  CLI::App& combine = *app.add_subcommand("combine", "Join graphs into one, as functions that share their weights");
+  combine.footer("Examples:\n  graphmill combine encode=encoder.gmill decode=decoder.onnx -o speech.gmill");
+  combine.add_option("FUNCTIONS", functions, "NAME=GRAPH, for a graph file or a model (.onnx)")
+      ->required()
+      ->type_name("");
+  combine.add_option("-o", destination, "The graph file to write")->required()->type_name("GRAPH");
 
   CLI::App& run = add_command(app, "run", "Run a graph once, and print or save its outputs",
                               "  graphmill run resnet.gmill --input input=cat.npy -o results\n"
@@ -111,6 +130,8 @@ int dispatch(int argc, char** argv) {
 
   if (compile) {
     compile_command(source, destination);
+  } else if (combine) {
+    combine_command(functions, destination);
   } else if (run) {
     run_command(source, call, destination);
   } else if (inspect) {

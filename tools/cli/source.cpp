@@ -13,7 +13,12 @@ GraphHandle compile_source(const SourceOptions& source, const std::optional<std:
   CompileRequest request{.model = source.path,
                          .output_path = graph_path,
                          .outputs = source.outputs,
-                         .single_thread = source.single_thread};
+                         .single_thread = source.single_thread,
+                         .exports = source.exports,
+                         .reloadable = source.reloadable,
+                         .debug_info = !source.strip};
+  if (!source.intermediates.empty()) request.intermediates = source.intermediates;
+  if (!source.target.empty()) request.target = source.target;
   if (!source.optimize.empty()) request.optimize = source.optimize;
   for (const std::string& text : source.shapes) request.shapes.push_back(parse_shape_limits(text));
 
@@ -33,6 +38,11 @@ GraphHandle open_source(const SourceOptions& source) {
   if (!source.pins.empty() || !source.outputs.empty() || !source.optimize.empty() || source.single_thread) {
     throw UsageError("--pin, --output, --optimize and --single-thread apply to a model (.onnx), and '" + source.path +
                      "' is a graph file");
+  }
+  if (!source.exports.empty() || !source.reloadable.empty() || !source.intermediates.empty() ||
+      !source.target.empty() || source.strip) {
+    throw UsageError("--export, --reloadable, --intermediates, --target and --strip apply to a model (.onnx), and '" +
+                     source.path + "' is a graph file");
   }
   return open_graph(source.path);
 }

@@ -5,6 +5,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "graphmill/graphmill.h"
 
@@ -43,6 +44,16 @@ inline std::span<const std::byte> file_bytes(const gmill_graph* graph) {
   check(gmill_graph_get_data(graph, &data, &size));
   return {static_cast<const std::byte*>(data), size};
 }
+
+inline std::vector<std::string> function_names(const gmill_graph* graph) {
+  size_t count = 0;
+  check(gmill_graph_get_function_count(graph, &count));
+  std::vector<const char*> names(count);
+  check(gmill_graph_get_function_names(graph, count, names.data()));
+  return {names.begin(), names.end()};
+}
+
+inline const char* name_or_null(const std::string& name) { return name.empty() ? nullptr : name.c_str(); }
 
 inline const char* instruction_set() {
   const char* name = nullptr;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <filesystem>
 
 namespace gmill::tools {
@@ -19,12 +20,48 @@ void* find_function(const char* name) {
 
 #define GMILL_FIND(function) reinterpret_cast<decltype(&(function))>(find_function(#function))
 
-gmill_optimization optimization_named(const std::string& name) {
-  if (name == "speed") return GMILL_OPTIMIZE_SPEED;
-  if (name == "size") return GMILL_OPTIMIZE_SIZE;
-  if (name == "none") return GMILL_OPTIMIZE_NONE;
-  throw Failure(GMILL_INVALID_ARGUMENT, "cannot optimize for '" + name + "'; the choices are speed, size and none");
+using OptionsHandle = std::unique_ptr<gmill_compile_options, decltype(&gmill_compile_options_destroy)>;
+
+OptionsHandle make_options(const std::optional<std::string>& output_path) {
+  gmill_compile_options* options = nullptr;
+  check(GMILL_FIND(gmill_compile_options_make)(&options));
+  OptionsHandle owner(options, GMILL_FIND(gmill_compile_options_destroy));
+  if (output_path) check(GMILL_FIND(gmill_compile_options_set_output_path)(options, output_path->c_str()));
+  return owner;
 }
+
+// `action` is what cannot be done with any other name.
+template <class Value>
+Value chosen(const char* action, const std::string& name,
+             std::initializer_list<std::pair<const char*, Value>> choices) {
+  std::string names;
+  for (const auto& choice : choices) {
+    if (name == choice.first) return choice.second;
+    names += (names.empty() ? "" : &choice + 1 == choices.end() ? " and " : ", ") + std::string(choice.first);
+  }
+  throw Failure(GMILL_INVALID_ARGUMENT, std::string("cannot ") + action + " '" + name + "'; the choices are " + names);
+}
+
+void set_choices(gmill_compile_options* options, const CompileRequest& request) {
+  const auto preference = chosen<gmill_optimization>(
+      "optimize for", request.optimize,
+      {{"speed", GMILL_OPTIMIZE_SPEED}, {"size", GMILL_OPTIMIZE_SIZE}, {"none", GMILL_OPTIMIZE_NONE}});
+  const auto storage =
+      chosen<gmill_type>("store intermediates as", request.intermediates,
+                         {{"float32", GMILL_FLOAT32}, {"float16", GMILL_FLOAT16}, {"bfloat16", GMILL_BFLOAT16}});
+  const auto target = chosen<gmill_target_system>("target", request.target,
+                                                  {{"generic", GMILL_TARGET_GENERIC},
+                                                   {"sse4.2", GMILL_TARGET_SSE42},
+                                                   {"avx2", GMILL_TARGET_AVX2},
+                                                   {"avx512", GMILL_TARGET_AVX512},
+                                                   {"neon", GMILL_TARGET_NEON}});
+  check(GMILL_FIND(gmill_compile_options_set_optimization_preference)(options, preference));
+  check(GMILL_FIND(gmill_compile_options_set_intermediate_type)(options, storage));
+  check(GMILL_FIND(gmill_compile_options_set_target_system)(options, target));
+  check(GMILL_FIND(gmill_compile_options_set_generate_debug_info)(options, request.debug_info));
+}
+
+}  // namespace
 
 void refuse_to_replace(const std::string& model, const std::string& output_path) {
   std::error_code missing;
@@ -33,18 +70,10 @@ void refuse_to_replace(const std::string& model, const std::string& output_path)
   }
 }
 
-}  // namespace
-
 GraphHandle compile(const CompileRequest& request) {
-  gmill_compile_options* options = nullptr;
-  check(GMILL_FIND(gmill_compile_options_make)(&options));
-  const std::unique_ptr<gmill_compile_options, decltype(&gmill_compile_options_destroy)> owner(
-      options, GMILL_FIND(gmill_compile_options_destroy));
-
-  if (request.output_path) {
-    refuse_to_replace(request.model, *request.output_path);
-    check(GMILL_FIND(gmill_compile_options_set_output_path)(options, request.output_path->c_str()));
-  }
+  if (request.output_path) refuse_to_replace(request.model, *request.output_path);
+  const OptionsHandle owner = make_options(request.output_path);
+  gmill_compile_options* const options = owner.get();
   for (const auto& [input, min, max] : request.shapes) {
     check(
         GMILL_FIND(gmill_compile_options_set_input_shape)(options, input.c_str(), min.size(), min.data(), max.data()));
@@ -53,11 +82,27 @@ GraphHandle compile(const CompileRequest& request) {
     check(GMILL_FIND(gmill_compile_options_pin_input)(options, pin.name, &pin));
   for (const std::string& name : request.outputs)
     check(GMILL_FIND(gmill_compile_options_add_output)(options, name.c_str()));
-  check(GMILL_FIND(gmill_compile_options_set_optimization_preference)(options, optimization_named(request.optimize)));
+  for (const std::string& name : request.exports)
+    check(GMILL_FIND(gmill_compile_options_export_tensor)(options, name.c_str()));
+  for (const std::string& name : request.reloadable)
+    check(GMILL_FIND(gmill_compile_options_add_reloadable)(options, name.c_str()));
+  set_choices(options, request);
   check(GMILL_FIND(gmill_compile_options_set_target_single_thread)(options, request.single_thread));
 
   gmill_graph* graph = nullptr;
-  check(GMILL_FIND(gmill_compile_from_file)(request.model.c_str(), nullptr, options, &graph));
+  const auto& bytes = request.model_bytes;
+  check(bytes ? GMILL_FIND(gmill_compile_from_memory)(bytes->data(), bytes->size(), nullptr, options, &graph)
+              : GMILL_FIND(gmill_compile_from_file)(request.model.c_str(), nullptr, options, &graph));
+  return GraphHandle(graph);
+}
+
+GraphHandle combine(const std::vector<const gmill_graph*>& graphs, const std::vector<std::string>& names,
+                    const std::optional<std::string>& output_path) {
+  std::vector<const char*> texts(names.size());
+  std::ranges::transform(names, texts.begin(), name_or_null);
+  gmill_graph* graph = nullptr;
+  check(GMILL_FIND(gmill_compile_from_graphs)(graphs.size(), graphs.data(), texts.data(),
+                                              make_options(output_path).get(), &graph));
   return GraphHandle(graph);
 }
 

@@ -18,14 +18,25 @@ struct ShapeLimits {
 
 struct CompileRequest {
   std::string model;
+  std::optional<std::string_view> model_bytes;  // In place of that path.
   std::optional<std::string> output_path;
   std::vector<ShapeLimits> shapes;
   std::vector<gmill_tensor> pins;  // Each under the name of its input.
   std::vector<std::string> outputs;
   std::string optimize = "speed";
   bool single_thread = false;
+  std::vector<std::string> exports, reloadable;
+  std::string intermediates = "float32", target = "generic";
+  bool debug_info = true;
 };
 
+// Throws if the two paths lead to one file.
+void refuse_to_replace(const std::string& model, const std::string& output_path);
+
 GraphHandle compile(const CompileRequest& request);
+
+// One graph with the functions of several. A name that is not empty is for the only function of its graph.
+GraphHandle combine(const std::vector<const gmill_graph*>& graphs, const std::vector<std::string>& names,
+                    const std::optional<std::string>& output_path);
 
 }  // namespace gmill::tools

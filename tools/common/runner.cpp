@@ -18,14 +18,14 @@ std::vector<std::string> lines_of(std::string_view text) {
 
 }  // namespace
 
-Signature::Signature(const gmill_graph* graph) {
+Signature::Signature(const gmill_graph* graph, const std::string& function) : function(function) {
   size_t count = 0;
   size_t output_count = 0;
-  check(gmill_graph_get_argument_count(graph, nullptr, &count));
-  check(gmill_graph_get_output_count(graph, nullptr, &output_count));
+  check(gmill_graph_get_argument_count(graph, function.c_str(), &count));
+  check(gmill_graph_get_output_count(graph, function.c_str(), &output_count));
   for (size_t position = 0; position < count; ++position) {
     gmill_tensor& tensor = (position < output_count ? outputs : inputs).emplace_back();
-    check(gmill_graph_get_tensor(graph, nullptr, position, &tensor));
+    check(gmill_graph_get_tensor(graph, function.c_str(), position, &tensor));
   }
 }
 
@@ -47,8 +47,8 @@ void Signature::reject_input(size_t input, gmill_status status, const std::strin
 
 void Signature::report_missing(size_t input) const { reject_input(input, GMILL_INVALID_ARGUMENT, "is missing"); }
 
-Runner::Runner(const gmill_graph* graph, size_t threads)
-    : signature_(graph),
+Runner::Runner(const gmill_graph* graph, size_t threads, const std::string& function)
+    : signature_(graph, function),
       input_shapes_(signature_.inputs.size()),
       outputs_(signature_.outputs),
       bound_(outputs_.size() + input_shapes_.size()),
@@ -79,7 +79,7 @@ bool Runner::prepare() {
   for (size_t i = 0; i < input_shapes_.size(); ++i)
     shapes.push_back({signature_.inputs[i].rank, input_shapes_[i].data()});
   gmill_shape_certainty certainty{};
-  check(gmill_context_set_dynamic_shapes(context_.get(), nullptr, shapes.size(), shapes.data(), &certainty));
+  check(gmill_context_set_dynamic_shapes(context_.get(), function(), shapes.size(), shapes.data(), &certainty));
   read_output_shapes();
   prepared_ = true;
   settled_ = certainty == GMILL_SHAPES_EXACT;
@@ -90,23 +90,23 @@ void Runner::bind_output(size_t output, void* data, size_t size) { bound_[output
 
 void Runner::execute() {
   std::ranges::copy(bound_, arguments_.begin());
-  check(gmill_context_execute(context_.get(), nullptr, arguments_.size(), arguments_.data(), 0, nullptr));
+  check(gmill_context_execute(context_.get(), function(), arguments_.size(), arguments_.data(), 0, nullptr));
   if (!settled_) read_output_shapes();
   for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].data = arguments_[i].data;
 }
 
 void Runner::read_output_shapes() {
   for (size_t i = 0; i < outputs_.size(); ++i)
-    check(gmill_context_get_tensor(context_.get(), nullptr, i, &outputs_[i]));
+    check(gmill_context_get_tensor(context_.get(), function(), i, &outputs_[i]));
 }
 
 std::vector<Step> Runner::steps() {
   size_t count = 0;
-  check(gmill_context_get_step_count(context_.get(), nullptr, &count));
+  check(gmill_context_get_step_count(context_.get(), function(), &count));
   std::vector<Step> steps;
   for (size_t i = 0; i < count; ++i) {
     gmill_step step{.struct_size = sizeof(gmill_step)};
-    check(gmill_context_get_step(context_.get(), nullptr, i, &step));
+    check(gmill_context_get_step(context_.get(), function(), i, &step));
     steps.push_back({step.operation, step.kernel, step.result, lines_of(step.sources), step.flops, step.weight_bytes,
                      step.activation_bytes, static_cast<double>(step.nanoseconds) * 1e-9});
   }
@@ -115,7 +115,7 @@ std::vector<Step> Runner::steps() {
 
 size_t Runner::workspace_size() const {
   size_t size = 0;
-  check(gmill_context_get_workspace_size(context_.get(), nullptr, &size));
+  check(gmill_context_get_workspace_size(context_.get(), function(), &size));
   return size;
 }
 

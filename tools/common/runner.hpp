@@ -11,7 +11,8 @@ namespace gmill::tools {
 
 // The arguments of a graph as compiled. The names live as long as the graph or any of its contexts.
 struct Signature {
-  explicit Signature(const gmill_graph* graph);
+  // No name means the only function.
+  explicit Signature(const gmill_graph* graph, const std::string& function = "");
 
   // Throws for an unknown name, and lists the right ones.
   size_t find_input(std::string_view name) const;
@@ -20,6 +21,7 @@ struct Signature {
   [[noreturn]] void reject_input(size_t input, gmill_status status, const std::string& given) const;
   [[noreturn]] void report_missing(size_t input) const;
 
+  std::string function;
   std::vector<gmill_tensor> inputs, outputs;
 };
 
@@ -36,7 +38,7 @@ struct Step {
 class Runner {
  public:
   // 0 threads means as many as the process may use.
-  Runner(const gmill_graph* graph, size_t threads);
+  Runner(const gmill_graph* graph, size_t threads, const std::string& function = "");
 
   const Signature& signature() const { return signature_; }
 
@@ -55,11 +57,13 @@ class Runner {
   const gmill_tensor& output(size_t output) const { return outputs_[output]; }
 
   void set_profiling(bool enabled) { check(gmill_context_set_profiling(context_.get(), enabled)); }
+  void check_finite(bool enabled) { check(gmill_context_enable_nan_and_inf_checks(context_.get(), enabled)); }
   std::vector<Step> steps();
   size_t workspace_size() const;
   size_t thread_count() const;
 
  private:
+  const char* function() const { return name_or_null(signature_.function); }
   void read_output_shapes();
 
   Signature signature_;

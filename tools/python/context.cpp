@@ -23,10 +23,12 @@ struct AtExit {
 
 }  // namespace
 
-Context::Context(const gmill_graph* graph, size_t threads)
-    : runner_(graph, threads),
+Context::Context(const gmill_graph* graph, size_t threads, const std::string& function, bool check_finite)
+    : runner_(graph, threads, function),
       input_names_(names_of(runner_.signature().inputs)),
-      output_names_(names_of(runner_.signature().outputs)) {}
+      output_names_(names_of(runner_.signature().outputs)) {
+  runner_.check_finite(check_finite);
+}
 
 std::unique_lock<std::mutex> Context::take_turn() {
   std::unique_lock lock(mutex_, std::try_to_lock);

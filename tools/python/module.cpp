@@ -1,4 +1,5 @@
 // graphmill._core: the classes and functions that graphmill/__init__.py presents.
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
@@ -38,12 +39,14 @@ void raise_failure(const std::exception_ptr& exception, void* /*payload*/) {
   }
 }
 
-gmill_tensor pinned(const std::string& name, const DenseArray& array) {
+// `action` is what a message says cannot be done.
+gmill_tensor named_tensor(const char* action, const std::string& name, const DenseArray& array) {
   const std::optional<gmill_type> type = array.type();
   if (!type || array.shape().size() > GMILL_MAX_RANK) {
-    throw Failure(GMILL_INVALID_ARGUMENT, "cannot pin '" + name + "' to an array of " + array.dtype_name() + " " +
-                                              shape_text(array.shape()) + "; it takes real numbers, on up to " +
-                                              std::to_string(GMILL_MAX_RANK) + " axes");
+    throw Failure(GMILL_INVALID_ARGUMENT, std::string("cannot ") + action + " '" + name + "' to an array of " +
+                                              array.dtype_name() + " " + shape_text(array.shape()) +
+                                              "; it takes real numbers, on up to " + std::to_string(GMILL_MAX_RANK) +
+                                              " axes");
   }
   gmill_tensor tensor{
       .type = *type, .rank = array.shape().size(), .data = array.data(), .size = array.size(), .name = name.c_str()};
@@ -51,18 +54,58 @@ gmill_tensor pinned(const std::string& name, const DenseArray& array) {
   return tensor;
 }
 
-Graph compile_model(const nb::bytes& model, const std::optional<nb::bytes>& output,
+Graph compile_model(const nb::bytes& model, bool is_path, const std::optional<nb::bytes>& output,
                     const std::vector<std::tuple<std::string, Sizes, Sizes>>& shapes,
                     const std::vector<std::tuple<std::string, nb::object>>& pins,
-                    const std::vector<std::string>& outputs, const std::string& optimize, bool single_thread) {
-  CompileRequest request{
-      .model = path_from(model), .outputs = outputs, .optimize = optimize, .single_thread = single_thread};
+                    const std::vector<std::string>& outputs, const std::string& optimize, bool single_thread,
+                    const std::vector<std::string>& exports, const std::vector<std::string>& reloadable,
+                    const std::string& intermediates, const std::string& target, bool debug_info) {
+  CompileRequest request{.outputs = outputs,
+                         .optimize = optimize,
+                         .single_thread = single_thread,
+                         .exports = exports,
+                         .reloadable = reloadable,
+                         .intermediates = intermediates,
+                         .target = target,
+                         .debug_info = debug_info};
+  if (is_path) request.model = path_from(model);
+  if (!is_path) request.model_bytes = {model.c_str(), model.size()};
   if (output) request.output_path = path_from(*output);
   for (const auto& [input, min, max] : shapes) request.shapes.push_back({input, min, max});
   std::vector<DenseArray> arrays;
-  for (const auto& [input, value] : pins) request.pins.push_back(pinned(input, arrays.emplace_back(value)));
+  for (const auto& [input, value] : pins)
+    request.pins.push_back(named_tensor("pin", input, arrays.emplace_back(value)));
   const nb::gil_scoped_release released;
   return {compile(request)};
+}
+
+Graph combine_graphs(const std::vector<const Graph*>& graphs, const std::vector<std::string>& names,
+                     const std::optional<nb::bytes>& output) {
+  std::vector<const gmill_graph*> handles(graphs.size());
+  std::ranges::transform(graphs, handles.begin(),
+                         [](const Graph* graph) { return graph ? graph->handle.get() : nullptr; });
+  const auto path = output ? std::optional(path_from(*output)) : std::nullopt;
+  const nb::gil_scoped_release released;
+  return {combine(handles, names, path)};
+}
+
+Graph reload(const Graph& graph, const std::map<std::string, nb::object>& weights) {
+  std::vector<DenseArray> arrays;
+  std::vector<gmill_tensor> tensors;
+  tensors.reserve(weights.size());
+  for (const auto& [name, value] : weights) tensors.push_back(named_tensor("set", name, arrays.emplace_back(value)));
+  gmill_graph* reloaded = nullptr;
+  const nb::gil_scoped_release released;
+  check(gmill_graph_reload(graph.handle.get(), tensors.size(), tensors.data(), &reloaded));
+  return {GraphHandle(reloaded)};
+}
+
+std::vector<gmill_tensor> reloadable_weights(const Graph& graph) {
+  size_t count = 0;
+  check(gmill_graph_get_reloadable_count(graph.handle.get(), &count));
+  std::vector<gmill_tensor> weights(count);
+  for (size_t i = 0; i < count; ++i) check(gmill_graph_get_reloadable(graph.handle.get(), i, &weights[i]));
+  return weights;
 }
 
 Graph load_graph(const nb::bytes& path, bool verify_weights) {
@@ -96,6 +139,16 @@ void define_graph(nb::module_& module) {
   nb::class_<Graph>(module, "Graph", "A compiled model. It is immutable, and any number of threads may share it.")
       .def_prop_ro("inputs", [](const Graph& graph) { return describe(Signature(graph.handle.get()).inputs); })
       .def_prop_ro("outputs", [](const Graph& graph) { return describe(Signature(graph.handle.get()).outputs); })
+      .def_prop_ro("functions", [](const Graph& graph) { return function_names(graph.handle.get()); })
+      .def(
+          "signature",
+          [](const Graph& graph, const std::string& function) {
+            const Signature signature(graph.handle.get(), function);
+            return nb::make_tuple(describe(signature.inputs), describe(signature.outputs));
+          },
+          "function"_a, "The inputs and the outputs of one of several functions.")
+      .def_prop_ro("reloadable", [](const Graph& graph) { return describe(reloadable_weights(graph)); })
+      .def("reload", reload, "weights"_a, "A new graph, with other values for some of the reloadable weights.")
       .def(
           "__bytes__",
           [](const Graph& graph) {
@@ -105,8 +158,10 @@ void define_graph(nb::module_& module) {
           "The contents of the graph file.")
       .def(
           "context",
-          [](const Graph& graph, size_t threads) { return std::make_unique<Context>(graph.handle.get(), threads); },
-          "threads"_a = 0,
+          [](const Graph& graph, size_t threads, const std::optional<std::string>& function, bool check_finite) {
+            return std::make_unique<Context>(graph.handle.get(), threads, function.value_or(""), check_finite);
+          },
+          "threads"_a = 0, nb::kw_only(), "function"_a = nb::none(), "check_finite"_a = false,
           "Makes a context that runs on at most `threads` threads. 0 means all that the process may use.");
 }
 
@@ -133,8 +188,10 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(raise_failure);
   define_context(module);
   define_graph(module);
-  module.def("compile", compile_model, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg());
+  module.def("compile", compile_model, "model"_a, "is_path"_a, "output"_a.none(), "shapes"_a, "pins"_a, "outputs"_a,
+             "optimize"_a, "single_thread"_a, "exports"_a, "reloadable"_a, "intermediates"_a, "target"_a,
+             "debug_info"_a);
+  module.def("combine", combine_graphs, "graphs"_a, "names"_a, "output"_a.none());
   module.def("load", load_graph);
   module.def("instruction_set", instruction_set, "The instruction set of the kernels in this process.");
   module.attr("__version__") = gmill_version();

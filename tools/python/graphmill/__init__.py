@@ -41,6 +41,7 @@ __all__ = [
     "Step",
     "UnsupportedError",
     "__version__",
+    "combine",
     "compile",
     "instruction_set",
     "load",
@@ -52,7 +53,7 @@ _DYNAMIC = -1
 
 
 def compile(
-    path: _Path,
+    path: _Path | bytes,
     output: _Path | None = None,
     *,
     shapes: Mapping[str, Sequence[_Size]] | None = None,
@@ -60,32 +61,57 @@ def compile(
     outputs: Iterable[str] | None = None,
     optimize: Literal["speed", "size", "none"] = "speed",
     single_thread: bool = False,
+    exports: Iterable[str] = (),
+    reloadable: Iterable[str] = (),
+    intermediates: Literal["float32", "float16", "bfloat16"] = "float32",
+    target: Literal["generic", "sse4.2", "avx2", "avx512", "neon"] = "generic",
+    debug_info: bool = True,
 ) -> Graph:
     """Compiles an ONNX model.
 
     Args:
-        path: The model.
+        path: The model, or its bytes.
         output: Where to write the graph file. Without it the graph stays in memory.
         shapes: For any input, its sizes. Each is a number, an inclusive (min, max) pair, or None for the model's own.
         pins: Inputs to turn into constants, with their values.
         outputs: The tensors to compute, in place of the model's own outputs.
         optimize: "size" leaves out of the file whatever only saves time. "none" computes the model as written.
         single_thread: Whether contexts are confined to the caller's thread.
+        exports: Tensors to give as well, after the outputs.
+        reloadable: Weights that `Graph.reload` may replace.
+        intermediates: How large tensors are stored while they wait for a later step.
+        target: The widest instruction set to use. The graph runs on every CPU all the same.
+        debug_info: Whether the graph keeps the names of the model's nodes.
     """
     return _core.compile(
         os.fsencode(path),
+        not isinstance(path, bytes),
         None if output is None else os.fsencode(output),
         [_limits(name, sizes) for name, sizes in (shapes or {}).items()],
         list((pins or {}).items()),
-        [outputs] if isinstance(outputs, str) else list(outputs or ()),
+        _names(outputs),
         optimize,
         single_thread,
+        _names(exports),
+        _names(reloadable),
+        intermediates,
+        target,
+        debug_info,
     )
+
+
+def combine(functions: Mapping[str, Graph], output: _Path | None = None) -> Graph:
+    """Makes one graph with a named function for each of several. The weights that they share are stored once."""
+    return _core.combine(list(functions.values()), list(functions), None if output is None else os.fsencode(output))
 
 
 def load(path: _Path, *, verify_weights: bool = True) -> Graph:
     """Maps a graph file and verifies it. Without `verify_weights`, the weights are trusted and not read yet."""
     return _core.load(os.fsencode(path), verify_weights)
+
+
+def _names(names: Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _limits(name: str, sizes: Sequence[_Size]) -> tuple[str, list[int], list[int]]:

@@ -4,9 +4,7 @@
 """
 
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,11 +68,8 @@ class PreparedModel(BackendRep):
         return self._compiled[1]
 
     def _compile(self, ranks: Mapping[str, int], pins: Mapping[str, ArrayLike]) -> graphmill.Graph:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "model.onnx"
-            path.write_bytes(self._serialized)
-            shapes = {name: [None] * rank for name, rank in ranks.items()}
-            return graphmill.compile(path, shapes=shapes, pins=pins, **self._options)
+        shapes = {name: [None] * rank for name, rank in ranks.items()}
+        return graphmill.compile(self._serialized, shapes=shapes, pins=pins, **self._options)
 
 
 def _rank(value: Any) -> int:

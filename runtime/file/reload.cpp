@@ -1,0 +1,82 @@
+#include "runtime/file/reload.hpp"
+
+#include <cstring>
+
+#include "runtime/file/header.hpp"
+#include "runtime/plan/evaluate.hpp"
+#include "runtime/tensors.hpp"
+
+namespace gmill {
+namespace {
+
+const std::string& name_of(const Reloadable& reloadable) { return reloadable.derivation.inputs[0].name; }
+
+Block checked_copy(const gmill_tensor& given, const Reloadable& reloadable) {
+  const TensorType& type = reloadable.derivation.type(reloadable.derivation.inputs[0].value);
+  const int64_t needed = spanned_bytes(given);
+  const TensorType given_type{dtype_of(given), {given.shape, given.shape + given.rank}};
+  if (given_type != type) {
+    fail(GMILL_INVALID_ARGUMENT, "the weight '", given.name, "' is ", type, ", but was given ", given_type);
+  }
+  if (const size_t available = given.data ? given.size : 0; std::cmp_less(available, needed)) {
+    fail(GMILL_INVALID_ARGUMENT, "the weight '", given.name, "' needs ", needed, " bytes, but has ", available);
+  }
+  Block copy(byte_size(type).value());
+  if (is_row_major(given)) {
+    std::copy_n(static_cast<const std::byte*>(given.data), copy.size(), copy.data());
+  } else {
+    gather_tensor(kernels::baseline_kernels(), given, copy.data());
+  }
+  return copy;
+}
+
+void sum_again(std::span<std::byte> file) {
+  FileHeader header;
+  std::memcpy(&header, file.data(), sizeof header);
+  header.weights_checksum = checksum(file.last(header.weights_size));
+  header.header_checksum = header.own_checksum();
+  std::memcpy(file.data(), &header, sizeof header);
+}
+
+}  // namespace
+
+const Reloadable* reloadable_at(const Module& module, size_t index) {
+  for (const Reloadable& reloadable : module.reloadables) {
+    const auto is_namesake = [&](const Reloadable& other) { return name_of(other) == name_of(reloadable); };
+    if (std::none_of(module.reloadables.data(), &reloadable, is_namesake) && index-- == 0) return &reloadable;
+  }
+  return nullptr;
+}
+
+gmill_tensor describe_tensor(const Reloadable& reloadable) {
+  return describe_tensor(name_of(reloadable), reloadable.derivation.type(reloadable.derivation.inputs[0].value));
+}
+
+SharedBytes reloaded_file(const Graph& graph, std::span<const gmill_tensor> weights) {
+  const auto file = std::make_shared<Block>(std::ssize(graph.bytes()));
+  std::ranges::copy(graph.bytes(), file->data());
+  for (const gmill_tensor& weight : weights) {
+    if (!weight.name) fail(GMILL_INVALID_ARGUMENT, "a weight to reload has no name");
+    std::vector<std::string> others;
+    for (const Reloadable& reloadable : graph.module().reloadables) {
+      if (name_of(reloadable) != weight.name) {
+        others.push_back(name_of(reloadable));
+        continue;
+      }
+      const Block value = checked_copy(weight, reloadable);
+      const std::span<const std::byte> input = value.bytes();
+      const auto derived = evaluate(reloadable.derivation, {&input, 1});
+      for (size_t i = 0; i < derived.size(); ++i) {
+        std::ranges::copy(derived[i]->bytes,
+                          file->data() + (reloadable.stored[i]->bytes.data() - graph.bytes().data()));
+      }
+    }
+    if (others.size() == graph.module().reloadables.size()) {
+      fail(GMILL_INVALID_ARGUMENT, "no weight '", weight.name, "' was compiled as reloadable, only ", others);
+    }
+  }
+  sum_again(file->bytes());
+  return {file->bytes(), file};
+}
+
+}  // namespace gmill

@@ -1,0 +1,100 @@
+#include "runtime/input_shapes.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gmill {
+
+InputShapes::InputShapes(const Function& function)
+    : function_(function),
+      earlier_(function.symbols.size()),
+      marks_(function.symbols.size(), -1),
+      binders_(function.symbols.size()) {
+  // Shape rules have relied on the ranges, so even a symbol that nothing binds must lie within its own.
+  for (const auto& symbol : function.symbols)
+    symbols_.push_back(std::clamp<int64_t>(0, symbol->range.min, symbol->range.max));
+  for (const Input& input : function.inputs) {
+    std::vector<Axis>& axes = axes_.emplace_back();
+    for (const Dim& size : function.type(input.value).shape) {
+      const auto [min, max] = size.range();
+      axes.push_back({{std::max<int64_t>(min, 0), max}, size.symbol() ? size.symbol()->id : -1});
+      are_set_ &= size.is_constant();
+    }
+  }
+}
+
+void InputShapes::copy_from(const InputShapes& other) {
+  std::ranges::copy(other.symbols_, symbols_.begin());
+  marks_ = other.marks_;
+  are_set_ = other.are_set_;
+  is_confined = other.is_confined;
+}
+
+void InputShapes::refuse(size_t input, std::span<const int64_t> sizes, const std::string& reason) const {
+  std::vector<std::string> allowed;
+  for (const auto& [range, symbol] : axes_[input]) {
+    const int64_t min = range.min, max = symbol >= 0 && is_confined ? marks_[symbol] : range.max;
+    allowed.push_back(min == max           ? cat(min)
+                      : max < any_size.max ? cat(min, "..", max)
+                      : min > 0            ? cat(min, "..")
+                                           : "any");
+  }
+  fail(GMILL_INVALID_SHAPE, "input '", function_.inputs[input].name, "' has shape ",
+       std::vector(sizes.begin(), sizes.end()), ", but must have shape ", allowed, reason);
+}
+
+void InputShapes::bind_input(size_t input, std::span<const int64_t> sizes) {
+  if (sizes.size() != axes_[input].size()) refuse(input, sizes, "");
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const auto& [range, symbol] = axes_[input][axis];
+    const int64_t size = sizes[axis] == GMILL_DYNAMIC && range.min == range.max ? range.min : sizes[axis];
+    if (size < range.min || size > range.max) refuse(input, sizes, "");
+    if (symbol < 0) continue;
+    if (is_confined && size > marks_[symbol]) refuse(input, sizes, ", as the context was prepared for no more");
+    const std::string* binder = std::exchange(binders_[symbol], &function_.inputs[input].name);
+    if (binder && symbols_[symbol] != size) {
+      refuse(input, sizes, cat(", with axis ", axis, " of size ", symbols_[symbol], " to match '", *binder, "'"));
+    }
+    symbols_[symbol] = size;
+  }
+}
+
+std::span<const int64_t> InputShapes::as_compiled(size_t input, Sizes& room) const {
+  room.fill(GMILL_DYNAMIC);
+  return std::span(room).first(axes_[input].size());
+}
+
+std::span<const int64_t> InputShapes::for_batch(size_t input, int64_t batch, Sizes& room) const {
+  const std::span<const int64_t> sizes = as_compiled(input, room);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (axes_[input][axis].range.min == axes_[input][axis].range.max) continue;
+    if (axis > 0) {
+      fail(GMILL_INVALID_SHAPE, "axis ", axis, " of input '", function_.inputs[input].name,
+           "' can vary, so a batch size does not settle its shape");
+    }
+    room[0] = batch;
+  }
+  return sizes;
+}
+
+std::span<const int64_t> InputShapes::present_or_largest(size_t input, Sizes& room) const {
+  const std::span<const int64_t> sizes = as_compiled(input, room);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const auto& [range, symbol] = axes_[input][axis];
+    if (!are_set_ && range.max >= any_size.max) {
+      fail(GMILL_INVALID_SHAPE, "axis ", axis, " of input '", function_.inputs[input].name,
+           "' was compiled with no upper limit, so it needs a bound");
+    }
+    room[axis] = are_set_ && symbol >= 0 ? symbols_[symbol] : range.max;
+  }
+  return sizes;
+}
+
+bool InputShapes::are_within_mark() const {
+  const auto is_within = [&](const Axis& axis) {
+    return axis.symbol < 0 || symbols_[axis.symbol] <= marks_[axis.symbol];
+  };
+  return std::ranges::all_of(axes_, [&](const auto& axes) { return std::ranges::all_of(axes, is_within); });
+}
+
+}  // namespace gmill

@@ -1,0 +1,46 @@
+#include "runtime/memory.hpp"
+
+#include <algorithm>
+#include <new>
+
+#include "runtime/error.hpp"
+#include "runtime/pages.hpp"
+
+namespace gmill {
+
+Block::~Block() {
+  if (owner_ == Owner::LockedHeap) unlock_pages(bytes());
+  if (owner_ != Owner::Host) ::operator delete(data_, std::align_val_t{alignment});
+}
+
+void Block::grow(int64_t size) {
+  Block larger;
+  larger.data_ = static_cast<std::byte*>(::operator new(size, std::align_val_t{alignment}, std::nothrow));
+  if (!larger.data_) fail(GMILL_OUT_OF_MEMORY, "out of memory for a block of ", size, " bytes");
+  larger.size_ = size;
+  swap(larger);
+}
+
+void Block::ask(int64_t size, const Allocator& allocator) {
+  void* memory = data_;
+  const int result = allocator.reallocate(allocator.user, allocator.user_size, &memory, alignment,
+                                          static_cast<size_t>(std::max<int64_t>(size, 1)));
+  if (result != 0) fail(GMILL_OUT_OF_MEMORY, "the allocation callback returned ", result, " for ", size, " bytes");
+  data_ = static_cast<std::byte*>(memory);
+  size_ = size;
+  owner_ = Owner::Host;
+  if (!memory) fail(GMILL_OUT_OF_MEMORY, "the allocation callback gave no memory for ", size, " bytes");
+  if (reinterpret_cast<std::uintptr_t>(memory) % alignment != 0) {
+    fail(GMILL_INVALID_ARGUMENT, "the allocation callback gave memory that is not aligned to ", alignment, " bytes");
+  }
+}
+
+void Block::make_resident(Residency residency) {
+  if (residency == Residency::Lazy || owner_ == Owner::Host) return;
+  touch_for_writing(bytes());
+  if (residency != Residency::Locked) return;
+  lock_pages(bytes());
+  owner_ = Owner::LockedHeap;
+}
+
+}  // namespace gmill

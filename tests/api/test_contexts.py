@@ -1,0 +1,399 @@
+"""Shapes, arguments, memory, threads and diagnostics of a context."""
+
+import ctypes
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import c_size_t
+
+import c_api as api
+import numpy as np
+import pytest
+from c_api import (
+    LAYERS,
+    Tensor,
+    assert_close,
+    c,
+    compiled,
+    execute,
+    fails,
+    fenced,
+    layers,
+    new_context,
+    pointers,
+    random,
+    result,
+    run,
+    set_shapes,
+    tensor_of,
+    tensors,
+)
+
+X = random(5, 24)
+
+
+@pytest.fixture
+def context():
+    made = new_context(compiled(LAYERS))
+    set_shapes(made, (), X.shape)
+    return made
+
+
+def workspace_size(context):
+    return result(c_size_t, c.context_get_workspace_size, context, None)
+
+
+BRANCHES = api.model("""f (bool twice, float[n] x) => (float[m] y) {
+    y = If(twice) <then_branch = a () => (float[m] z) { z = Concat<axis = 0>(x, x) },
+                   else_branch = b () => (float[m] w) { w = Neg(x) }>
+}""")
+
+
+@pytest.mark.parametrize(
+    ("data", "given", "certainty", "output"),
+    [
+        (LAYERS, [(0, 0), (7, api.DYNAMIC)], api.EXACT, (7, 8)),
+        (LAYERS, [(0, 0), (0, 24)], api.EXACT, (0, 8)),
+        (api.POSITIVES, [(0,), (9,)], api.BOUNDED, (9,)),
+        (BRANCHES, [(0,), (), (9,)], api.BOUNDED, (18,)),
+        (api.COUNTING, [(0,), ()], api.UNBOUNDED, (api.DYNAMIC,)),
+    ],
+    ids=["exact", "empty", "bounded", "branch", "unbounded"],
+)
+def test_output_shapes_are_inferred(data, given, certainty, output):
+    found, shapes = set_shapes(new_context(compiled(data)), *given)
+    assert (found, shapes[0]) == (certainty, output)
+
+
+def test_batch_size(context):
+    c.context_set_batch_size(context, None, 3)
+    tensor = result(Tensor, c.context_get_tensor, context, None, 0)
+    assert (tensor.name, tensor.sizes, tensor.strides[:2]) == (b"y", (3, 8), [8, 1])
+    y = fenced(np.zeros((3, 8), np.float32))
+    execute(context, pointers(y, fenced(X[:3])))
+    assert_close(y, layers(X[:3]))
+    wide = new_context(compiled(api.model("f (float[n, m] x) => (float[n, m] y) { y = Neg(x) }")))
+    with fails(api.INVALID_SHAPE, "axis 1 of input 'x' can vary"):
+        c.context_set_batch_size(wide, None, 3)
+
+
+def test_tensors_bring_shapes_and_strides(context):
+    c.context_set_argument_type(context, api.TENSORS)
+    x, whole = fenced(random(24, 14)).T[::2], fenced(np.zeros((7, 16), np.float32))
+    execute(context, tensors(tensor_of(whole[:, 1::2]), tensor_of(x)))
+    assert_close(whole[:, 1::2], layers(x))
+    assert not whole[:, ::2].any()
+
+    y = Tensor()
+    for rows in 2, 5, 0:
+        execute(context, tensors(y, tensor_of(X[:rows])))
+        assert_close(api.read(y.data, y), layers(X[:rows]))
+
+
+def test_a_strided_output_whose_size_depends_on_the_data():
+    context, whole = new_context(compiled(api.POSITIVES)), fenced(np.zeros(8, np.float32))
+    c.context_set_argument_type(context, api.TENSORS)
+    y = tensor_of(whole[1::2])
+    execute(context, tensors(y, tensor_of(np.array([4, -1, 9, 0], np.float32))))
+    assert (y.sizes, whole.tolist()) == ((2,), [0, 2, 0, 3, 0, 0, 0, 0])
+    with fails(api.INVALID_ARGUMENT, "'y' needs 36 bytes"):
+        execute(context, tensors(y, tensor_of(np.ones(5, np.float32))))
+
+
+def test_a_workspace_for_the_bounds_serves_every_smaller_shape(context):
+    set_shapes(context, (), (40, 24))
+    workspace = api.room(workspace_size(context))
+    for rows in range(41):
+        set_shapes(context, (), (rows, 24))
+        y = fenced(np.zeros((rows, 8), np.float32))
+        execute(context, pointers(y, random(rows, 24)), workspace)
+        assert_close(y, layers(random(rows, 24)))
+    assert (workspace != 0xFF).any()
+
+
+def misuses():
+    y, x, space = fenced(np.zeros((5, 8), np.float32)), fenced(X), api.room(4096)
+    odd = pointers(y, np.zeros(999, np.float32))
+    odd[1].data += 1
+    return {
+        "but was given 1": lambda context: execute(context, pointers(y)),
+        "'arguments' is null": lambda context: c.context_execute(context, None, 2, None, 0, None),
+        "no function 'other'": lambda context: execute(context, pointers(y, x), function="other"),
+        "input 'x' needs 480 bytes": lambda context: execute(context, pointers(y, x[1:])),
+        "output 'y' needs 160 bytes": lambda context: execute(context, pointers(y[1:], x)),
+        "the data of 'x' is null": lambda context: execute(context, (api.Argument * 2)((), (None, 480))),
+        "'x' must be aligned to 4": lambda context: execute(context, odd),
+        "'y' is written to, so it may not overlap 'x'": lambda context: execute(context, pointers(x[3:], x)),
+        "the workspace has 64 bytes": lambda context: execute(context, pointers(y, x), space[-64:]),
+        "the workspace must be aligned": lambda context: execute(context, pointers(y, x), space[4:]),
+        "workspace is written to": lambda context: execute(context, pointers(y, space.view(np.float32)), space),
+        r"has shape \[5, 25\]": lambda context: set_shapes(context, (), (5, 25)),
+        r"has shape \[-2, 24\]": lambda context: set_shapes(context, (), (-2, 24)),
+        "must have shape": lambda context: c.context_set_batch_size(context, None, -1),
+        "no argument at position 2": lambda context: result(Tensor, c.context_get_tensor, context, None, 2),
+        "not a type of argument": lambda context: c.context_set_argument_type(context, 1),
+        "flags 4 are not known": lambda context: c.context_prepare(context, None, 0, None, 4),
+    }.items()
+
+
+@pytest.mark.parametrize(("words", "misuse"), misuses(), ids=lambda each: each if isinstance(each, str) else "")
+def test_misuse_is_refused_every_time_and_leaves_the_context_usable(context, words, misuse):
+    for _ in range(2):
+        with pytest.raises(api.Failed, match=words):
+            misuse(context)
+    y = np.zeros((5, 8), np.float32)
+    execute(context, pointers(y, X))
+    assert_close(y, layers(X))
+
+
+def test_a_shape_too_large_for_memory_leaves_the_context_usable():
+    data = api.model("f (float[n, 1] x) => (float[n, n] y) { t = Transpose(x)  p = MatMul(x, t)  y = Softmax(p) }")
+    context = new_context(compiled(data))
+    with fails(api.OUT_OF_MEMORY, "out of memory"):
+        c.context_prepare(context, None, 2, api.shapes_of((), (2**26, 1)), 0)
+    assert_close(run(context, np.zeros((4, 1), np.float32)), np.full((4, 4), 0.25))
+
+
+def test_preparing_confines_the_shapes_until_it_is_done_again():
+    context = new_context(compiled(LAYERS, api.single_thread()))
+    assert "not been prepared" in api.obstacle(context)
+    with fails(api.INVALID_SHAPE, "no upper limit"):
+        c.context_prepare(context, None, 0, None, 0)
+    c.context_prepare(context, None, 2, api.shapes_of((), (4, 24)), api.LOCK_PAGES)
+    arguments = pointers(None, X)
+    execute(context, arguments)
+    with fails(api.INVALID_SHAPE, r"must have shape \[0..4, 24\], as the context was prepared for no more"):
+        run(context, X)
+    assert api.obstacle(context) is None
+    assert_close(run(context, X[:3]), layers(X[:3]))
+
+    c.context_prepare(context, None, 2, api.shapes_of((), (5, 24)), api.CALLER_WORKSPACE)
+    with fails(api.INVALID_ARGUMENT, "prepared for the caller's workspace"):
+        execute(context, arguments)
+    execute(context, arguments, api.room(workspace_size(context)))
+    assert_close(api.read(arguments[0].data, Tensor(api.FLOAT32, 2, (5, 8))), layers(X))
+
+
+def test_the_guarantee_names_what_is_in_its_way(context):
+    c.context_prepare(context, None, 0, None, 0)
+    assert "single-thread target" in api.obstacle(context)
+    unbounded = new_context(compiled(api.COUNTING, api.single_thread()))
+    c.context_prepare(unbounded, None, 0, None, 0)
+    assert "larger than any bound" in api.obstacle(unbounded)
+    assert run(unbounded, np.array(3000)).tolist() == list(range(3000))
+
+    bounded, pool = new_context(compiled(api.POSITIVES, api.single_thread())), Pool()
+    c.context_prepare(bounded, None, 2, api.shapes_of((), (9,)), 0)
+    c.context_set_profiling(bounded, True)
+    assert "profiling" in api.obstacle(bounded)
+    c.context_set_profiling(bounded, False)
+    c.context_set_output_allocation_callback(bounded, *pool.callbacks, 0, None)
+    assert "allocation callbacks" in api.obstacle(bounded)
+    c.context_set_output_allocation_callback(bounded, None, None, 0, None)
+    assert api.obstacle(bounded) is None
+
+
+class Pool:
+    """Gives a new block for every request and spoils the last, as a host that reclaims memory may."""
+
+    def __init__(self, failures=()):
+        self.blocks, self.sizes, self.freed, self.failures = {}, [], [], failures
+        self.callbacks = (
+            api.ReallocFunction(self.reallocate),
+            api.FreeAllFunction(lambda *user: self.freed.append(user)),
+        )
+
+    def reallocate(self, user, user_size, memory, alignment, size):
+        self.sizes.append(size)
+        if len(self.sizes) in self.failures:
+            return 3
+        if memory[0]:
+            self.blocks.pop(memory[0])[:] = 0xFF
+        block = api.room(-(-size // alignment) * alignment)
+        self.blocks[block.ctypes.data], memory[0] = block, block.ctypes.data
+        return 0
+
+
+def test_allocation_callbacks_serve_every_call(context):
+    workspace, outputs = Pool(), Pool()
+    c.context_set_workspace_allocation_callback(context, *workspace.callbacks, 8, 1)
+    c.context_set_output_allocation_callback(context, *outputs.callbacks, 16, 2)
+    for rows in 5, 2, 9:
+        assert_close(run(context, random(rows, 24)), layers(random(rows, 24)))
+    assert outputs.sizes == [160, 64, 288]
+    assert (len(workspace.sizes), workspace.sizes[-1]) == (3, workspace_size(context))
+    assert len(workspace.blocks) == len(outputs.blocks) == 1
+    with fails(api.INVALID_ARGUMENT, "both"):
+        c.context_set_output_allocation_callback(context, outputs.callbacks[0], None, 0, None)
+    c.context_set_output_allocation_callback(context, None, None, 0, None)
+    assert (workspace.freed, outputs.freed) == ([], [(2, 16)])
+    assert_close(run(context, X), layers(X))
+    context.destroy()
+    assert (workspace.freed, outputs.freed) == ([(1, 8)], [(2, 16)])
+
+
+@pytest.mark.parametrize(
+    ("data", "inputs", "expected"),
+    [
+        (api.POSITIVES, [X[0]], np.sqrt(X[0][X[0] > 0])),
+        (BRANCHES, [np.array(True), X[0]], np.tile(X[0], 2)),
+        (api.COUNTING, [np.array(70)], np.arange(70)),
+    ],
+    ids=["bounded", "branch", "unbounded"],
+)
+def test_the_allocator_may_fail_at_any_request(data, inputs, expected):
+    def context_with(pool):
+        made = new_context(compiled(data))
+        c.context_set_workspace_allocation_callback(made, *pool.callbacks, 0, 5)
+        c.context_set_output_allocation_callback(made, *pool.callbacks, 0, 5)
+        return made
+
+    counter = Pool()
+    assert_close(run(context_with(counter), *inputs), expected)
+    assert expected.nbytes in counter.sizes
+    assert counter.freed == [(5, 0)]
+    for request in range(1, len(counter.sizes) + 1):
+        pool = Pool([request])
+        context = context_with(pool)
+        with fails(api.OUT_OF_MEMORY, "the allocation callback returned 3"):
+            run(context, *inputs)
+        assert_close(run(context, *inputs), expected)
+        context.destroy()
+
+
+def test_checks_name_the_first_step_at_fault():
+    data = api.model(
+        """f (float[2, 24] x) => (float[2, 8] y) {
+            first = MatMul(x, w1)  soft = Softmax(first)  logs = Log(soft)  y = MatMul(logs, w2)
+        }""",
+        w1=api.W1,
+        w2=api.W2,
+    )
+    options = api.new_options()
+    c.compile_options_set_optimization_preference(options, 2)
+    context = new_context(compiled(data, options))
+    assert not np.isfinite(run(context, X[:2] * 1e4)).any()
+    c.context_enable_nan_and_inf_checks(context, True)
+    with fails(api.INVALID_DATA, "gives a NaN or an infinity at node 'make_logs'$"):
+        run(context, X[:2] * 1e4)
+    with fails(api.INVALID_DATA, "from input 'x' at node 'make_first'$"):
+        run(context, X[:2] * np.float32("nan"))
+    assert np.isfinite(run(context, X[:2])).all()
+
+
+def test_messages_pass_the_mask(context):
+    callback, heard = api.listener()
+    c.context_set_message_callback(context, callback, 9)
+    with pytest.raises(api.Failed) as failure:
+        execute(context, pointers(None), function="main")
+    c.context_prepare(context, None, 0, None, 0)
+    warning = "there is no real-time guarantee: the graph was not compiled for the single-thread target"
+    assert heard == [(api.ERROR, str(failure.value), b"main", 9), (api.WARNING, warning, b"main", 9)]
+    heard.clear()
+    c.context_set_message_mask(context, api.INFO)
+    with pytest.raises(api.Failed):
+        execute(context, pointers(None))
+    c.context_prepare(context, None, 0, None, 0)
+    assert heard == [(api.INFO, f"prepared 2 steps and {workspace_size(context)} bytes of workspace", b"main", 9)]
+
+
+def test_the_hosts_executor_replaces_the_contexts_threads(context):
+    x, counts = random(5000, 24), []
+    c.context_set_thread_count(context, 1)
+    alone = run(context, x)
+    with ThreadPoolExecutor(2) as host:
+
+        @api.ExecutorFunction
+        def executor(user, count, task, job):
+            counts.append((user, count))
+            list(host.map(lambda index: task(job, index), reversed(range(count))))
+
+        list(host.map(threading.Barrier(2).wait, [None, None]))
+        threads = len(os.listdir("/proc/self/task"))
+        c.context_set_executor(context, executor, 6)
+        c.context_set_thread_count(context, 3)
+        assert np.array_equal(run(context, x), alone)
+        assert set(counts) == {(6, 3)}
+        assert len(os.listdir("/proc/self/task")) <= threads
+    counts.clear()
+    c.context_set_executor(context, None, None)
+    assert np.array_equal(run(context, x), alone)
+    assert not counts
+
+
+def test_a_batch_keeps_each_sets_outputs(context):
+    given = np.zeros((5, 8), np.float32)
+    arguments = pointers(None, X, None, X * 2, given, X * 3)
+    for _ in range(2):
+        c.context_execute_batch(context, None, 3, 2, arguments, 0, None)
+        for index in range(3):
+            assert_close(api.read(arguments[2 * index].data, tensor_of(given)), layers(X * (index + 1)))
+    assert arguments[4].data == given.ctypes.data
+
+    c.context_set_argument_type(context, api.TENSORS)
+    first, second = Tensor(), Tensor()
+    c.context_execute_batch(context, None, 2, 2, tensors(first, tensor_of(X[:2]), second, tensor_of(X)), 0, None)
+    assert_close(api.read(first.data, first), layers(X[:2]))
+    assert_close(api.read(second.data, second), layers(X))
+    with fails(api.INVALID_SHAPE, "set 1 of the batch: input 'x'"):
+        c.context_execute_batch(context, None, 2, 2, tensors(first, tensor_of(X), second, tensor_of(X.T)), 0, None)
+
+
+def test_asynchronous_calls_complete_in_order_on_another_thread(context):
+    gate, completed = threading.Event(), []
+
+    @api.CompletionFunction
+    def completion(user, status, message):
+        gate.wait()
+        c.context_wait(context)
+        completed.append((user, status, message, threading.current_thread() is threading.main_thread()))
+
+    outputs = np.zeros((3, 5, 8), np.float32)
+    calls = [pointers(outputs[0], X), pointers(outputs[1], X[1:]), pointers(outputs[2], X * 2)]
+    for number, arguments in enumerate(calls, 1):
+        c.context_execute_async(context, None, 2, arguments, 0, None, completion, number)
+    assert completed == []
+    gate.set()
+    c.context_wait(context)
+    refusal = b"input 'x' needs 480 bytes, but its buffer has 384"
+    assert completed == [(1, 0, None, False), (2, api.INVALID_ARGUMENT, refusal, False), (3, 0, None, False)]
+    assert_close(outputs[::2], np.stack([layers(X), layers(X * 2)]))
+
+    with fails(api.INVALID_ARGUMENT, "no function"):
+        c.context_execute_async(context, "other", 2, calls[0], 0, None, completion, 4)
+    c.context_execute_async(context, None, 2, calls[0], 0, None, completion, 5)
+    context.destroy()
+    assert [user for user, *_ in completed[3:]] == [5]
+
+
+def test_a_completion_may_destroy_its_context(context):
+    done, y = threading.Event(), np.zeros((5, 8), np.float32)
+    arguments = pointers(y, X)
+    completion = api.CompletionFunction(lambda *_: (context.destroy(), done.set()))
+    c.context_execute_async(context, None, 2, arguments, 0, None, completion, None)
+    assert done.wait(60)
+    assert_close(y, layers(X))
+
+
+def test_denormals_are_flushed_only_during_a_call():
+    context = new_context(compiled(api.model("f (float[8] x, float[8] z) => (float[8] y) { y = Mul(x, z) }")))
+    tiny = np.full(8, 1e-20, np.float32)
+    assert not run(context, tiny, tiny).any()
+    assert (tiny * tiny).all()
+
+
+def test_profile(context):
+    c.context_set_profiling(context, True)
+    run(context, X)
+    first, second = api.steps(context)
+    assert (first.operation, first.result) == (b"MatMul(Tanh)", b"float32[5, 40]")
+    assert (first.flops, second.flops) == (2 * 5 * 24 * 40, 2 * 5 * 40 * 8)
+    assert (first.weight_bytes, first.activation_bytes) == (api.W1.nbytes, X.nbytes + 5 * 40 * 4)
+    assert first.kernel
+    assert first.nanoseconds > 0
+
+    older = api.Step(api.Step.flops.offset, flops=77)
+    c.context_get_step(context, None, 0, older)
+    assert (older.operation, older.flops) == (first.operation, 77)
+    with fails(api.INVALID_ARGUMENT, "no step 2"):
+        c.context_get_step(context, None, 2, api.Step(ctypes.sizeof(api.Step)))

@@ -1,0 +1,196 @@
+"""The real-time guarantee, seen from a new process and a new thread, from the first call on. See real_time.c."""
+
+import json
+import subprocess
+import warnings
+
+import c_api as api
+import graphmill
+import numpy as np
+import onnx
+import pytest
+from onnx.backend.test.loader import load_model_tests
+
+from tools.zoo import signals
+from tools.zoo.cases import STREAMING, WHOLE_INPUT
+from tools.zoo.catalogue import TESTED
+from tools.zoo.reference import Reference
+
+CLEAN = {"allocations": 0, "locks": 0, "system calls": 0, "page faults": 0, "differences": 0}
+
+
+@pytest.fixture
+def watch(build, tmp_path):
+    """The counts for some calls of a graph. The first call has the largest shapes."""
+
+    def counts(graph, calls, *options):
+        pieces = [np.int64(len(calls)).tobytes()]
+        for call in calls:
+            for array in (call[argument.name] for argument in graph.inputs):
+                pieces += [np.array(array.shape, np.int64).tobytes(), array.tobytes(), bytes(-array.nbytes % 8)]
+        (tmp_path / "calls").write_bytes(b"".join(pieces))
+        (tmp_path / "graph").write_bytes(bytes(graph))
+        line = [build / "tests/api/real_time", tmp_path / "graph", tmp_path / "calls", *options]
+        done = subprocess.run(line, capture_output=True, text=True, check=False)
+        return json.loads(done.stdout) if done.returncode == 0 else {"failure": (done.returncode, done.stderr)}
+
+    return counts
+
+
+def compiled(data, **options):
+    return graphmill.compile(data, single_thread=True, **options)
+
+
+def calls_of(name, *shapes):
+    return [{name: api.random(*shape)} for shape in shapes]
+
+
+@pytest.mark.parametrize(
+    ("plant", "count"),
+    [
+        ("plant-allocation", "allocations"),
+        ("plant-lock", "locks"),
+        ("plant-call", "system calls"),
+        ("plant-fault", "page faults"),
+        ("unprepared", "allocations"),
+        ("unprepared", "page faults"),
+    ],
+)
+def test_the_check_can_fail(watch, plant, count):
+    graph, calls = compiled(api.LAYERS), calls_of("x", (90, 24), (3, 24))
+    assert watch(graph, calls) == CLEAN
+    assert watch(graph, calls, plant)[count] > 0
+
+
+NESTED = api.model(
+    """f (float[n, 24] x) => (float[a, b] y, int64[1, c] found) <int64 three = {3}, float zero = {0}> {
+        total = ReduceSum<keepdims = 0>(x)
+        rising = Greater(total, zero)
+        y = If(rising) <
+            then_branch = repeat () => (float[a, b] last) {
+                last = Loop(three, , x) <body = step (int64 i, bool go, float[n, 24] v) => (bool on, float[n, 24] w) {
+                    on = Identity(go)
+                    wide = MatMul(v, w1)  soft = Softmax(wide)  back = Transpose(w1)  w = MatMul(soft, back)
+                }>
+            },
+            else_branch = choose () => (float[a, b] sorted) {
+                sums = ReduceMax<axes = [1], keepdims = 0>(x)  mask = Greater(sums, zero)
+                rows = Compress<axis = 0>(x, mask)  sorted = MatMul(rows, w1)
+            }>
+        flat = ReduceMax<axes = [1], keepdims = 0>(y)
+        found = NonZero(flat)
+    }""",
+    w1=api.W1,
+)
+
+
+@pytest.mark.parametrize("options", [(), ("lent",), ("tensors",), ("tensors", "lent")], ids=" ".join)
+def test_branches_loops_and_sizes_from_the_data(watch, options):
+    calls = [{"x": api.random(rows, 24) + shift} for rows in (3000, 2000, 0, 7) for shift in (0.5, -0.5)]
+    assert watch(compiled(NESTED), calls, *options) == CLEAN
+
+
+def test_a_size_that_grows_as_the_input_shrinks(watch):
+    data = api.model("""f (float[n] x) => (float[m] y) <int64[1] all = {50000}> {
+        size = Shape(x)  rest = Sub(all, size)  ones = ConstantOfShape(rest)  soft = Softmax(ones)
+        y = Concat<axis = 0>(x, soft)
+    }""")
+    assert watch(compiled(data), calls_of("x", (49990,), (1,), (20000,))) == CLEAN
+
+
+def smaller_calls(graph, call):
+    """With each size in turn cut down wherever it occurs, if the graph takes that."""
+    context, calls = graph.context(), []
+    for size in sorted({size for array in call.values() for size in array.shape if size > 1})[:5]:
+        for cut in {size - 1, 1, 0}:
+            crop = {n: a[(*(slice(cut if s == size else s) for s in a.shape), ...)] for n, a in call.items()}
+            try:
+                context.run(crop)
+                calls.append(crop)
+            except graphmill.Error:
+                pass
+    return calls
+
+
+def graphs_of(case):
+    """From the most dynamic to the least. Small inputs may be sizes, which leave an output unbounded unless pinned."""
+    arrays = dict(
+        zip((port.name for port in case.model.graph.input), map(np.asarray, case.data_sets[0][0]), strict=True)
+    )
+    small = {name: array for name, array in arrays.items() if array.ndim <= 1 and array.size <= 8}
+    loose = onnx.ModelProto()
+    loose.CopyFrom(case.model)
+    for port in loose.graph.input:
+        for axis in port.type.tensor_type.shape.dim if port.name not in small else ():
+            axis.dim_param = "any"
+    later = {name: array for name, array in small.items() if name != next(iter(arrays))}
+    for model, pins in (loose, {}), (loose, later), (case.model, {}), (case.model, later), (case.model, small):
+        try:
+            graph = compiled(model.SerializeToString(), pins=pins)
+            call = {argument.name: arrays[argument.name] for argument in graph.inputs}
+            graph.context().run(call)
+            yield graph, call
+        except graphmill.Error:
+            pass
+
+
+@pytest.fixture(scope="module")
+def node_cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = load_model_tests(kind="node")
+
+    def is_plain(value):
+        return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiub"
+
+    return [case for case in cases if "_expanded" not in case.name and all(map(is_plain, case.data_sets[0][0]))]
+
+
+def test_every_operator_in_onnxs_node_tests(watch, node_cases):
+    outcomes = {}
+    for number, case in enumerate(node_cases):
+        for graph, call in graphs_of(case):
+            options = [(), ("tensors",), ("lent",)][number % 3]
+            outcomes[case.name] = watch(graph, [call, *smaller_calls(graph, call)], *options)
+            if "obstacle" not in outcomes[case.name]:
+                break
+    assert len(outcomes) > 1000
+    assert {name: counts for name, counts in outcomes.items() if counts != CLEAN} == {}
+
+
+CASES = [case for case in STREAMING + WHOLE_INPUT if "/" in case.file or case.file in TESTED]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_real_model(watch, models, request, case):
+    if case.file in TESTED:
+        request.getfixturevalue("zoo")
+    zeros = Reference(case.path).zeros(case.states.values()) if case.states else {}
+    calls = [
+        {name: np.asarray(array) for name, array in (call | zeros | case.pins).items()} for call in case.feed()[:3]
+    ]
+    assert watch(compiled(case.path), calls) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "shapes"),
+    [
+        ("amp-wavenet/amp_wavenet.onnx", "audio", [(1, 1, size) for size in (4096, 1, 63, 1000, 4095)]),
+        ("yunet/yunet_n_dynamic.onnx", "input", [(2, 3, 160, 192), (1, 3, 32, 32), (2, 3, 128, 64), (1, 3, 160, 192)]),
+        ("basic-pitch/nmp.onnx", "serving_default_input_2:0", [(2, 43844, 1), (1, 43844, 1)]),
+        ("mnist/model.onnx", "Input3", [(1, 1, 28, 28)]),
+    ],
+)
+def test_real_model_at_smaller_shapes(watch, models, file, name, shapes):
+    assert watch(compiled(models / file), calls_of(name, *shapes)) == CLEAN
+
+
+def test_minilm_at_smaller_shapes(watch, zoo):
+    calls = [signals.tokens(*size) for size in [(2, 130), (1, 3), (2, 9), (1, 64), (1, 129)]]
+    assert watch(compiled(zoo / "minilm.onnx"), calls) == CLEAN
+
+
+def test_a_host_that_brings_all_memory_needs_no_preparing_to_avoid_allocation(watch):
+    assert (
+        watch(compiled(NESTED), [{"x": api.random(300, 24) + shift} for shift in (1, -1)], "ported")["allocations"] == 0
+    )
