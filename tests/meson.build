@@ -11,6 +11,7 @@ if not catch2_dep.found()
   subdir_done()
 endif
 
+subdir('support')
 foreach folder : ['kernels', 'runtime', 'compiler']
   if import('fs').exists(folder / 'meson.build') and (folder != 'compiler' or get_option('compiler').allowed())
     subdir(folder)

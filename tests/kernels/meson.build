@@ -1,0 +1,19 @@
+kernel_tests = executable(
+  'kernel-tests',
+  'elementwise.cpp',
+  'layers.cpp',
+  'products.cpp',
+  dependencies: support_dep,
+)
+test('kernels', kernel_tests, suite: 'kernels', timeout: 300)
+
+if host_machine.cpu_family() == 'x86_64'
+  foreach namespace : ['avx2', 'avx512']
+    test(
+      'symbols of ' + namespace,
+      find_program('check_symbols.py'),
+      args: [find_program('nm').full_path(), namespace, kernel_libraries[namespace]],
+      suite: 'kernels',
+    )
+  endforeach
+endif

@@ -1,0 +1,89 @@
+// Damaged graph files.
+#include <catch2/catch_test_macros.hpp>
+#include <cstring>
+
+#include "runtime/file/header.hpp"
+#include "runtime/ops/conv.hpp"
+#include "runtime/ops/matmul.hpp"
+#include "runtime/ops/movement.hpp"
+#include "tests/support/session.hpp"
+
+namespace gmill::test {
+namespace {
+
+using Bytes = std::vector<std::byte>;
+
+Bytes small_file() {
+  Function f{"main"};
+  const Dim length(std::make_shared<Symbol>(Symbol{0, "length"}));
+  const ValueId x = f.add_input("x", {DType::F32, {1, 2, length}});
+  const ValueId weights = f.add_node(Pack{}, {add_weight(f, Dice(0).floats({1, 6, 2}))})[0];
+  const Conv conv{{{3, 1, 1, 1, 1}}, false, {{Opcode::Add, DType::F32, {input_operand(0), input_operand(1)}}}};
+  const ValueId y = f.add_node(conv, {x, weights, x}, {"conv"})[0];
+  const ValueId tail = f.add_node(View{{0, 0, 1}, {{1}, {2, 1}, {length - 1, 2}}}, {y})[0];
+  f.add_output("y", f.add_node(Concat{2}, {tail, x})[0]);
+  return file_of(f);
+}
+
+gmill_status status_of_opening(std::span<const std::byte> file) {
+  return failure_of([&] { open_graph(file); }).status();
+}
+
+// Lets `change` edit the file, then makes its checksums right again.
+Bytes resealed(Bytes file, const std::function<void(FileHeader&, std::span<std::byte>)>& change) {
+  FileHeader header;
+  std::memcpy(&header, file.data(), sizeof header);
+  const auto description = std::span(file).subspan(sizeof header, header.description_size);
+  change(header, description);
+  header.description_checksum = checksum(description);
+  header.header_checksum = header.own_checksum();
+  std::memcpy(file.data(), &header, sizeof header);
+  return file;
+}
+
+}  // namespace
+
+TEST_CASE("The same function gives the same file, which opens") {
+  CHECK((small_file() == small_file()));
+  CHECK(status_of_opening(small_file()) == GMILL_OK);
+}
+
+TEST_CASE("Every truncation of a file is refused") {
+  const Bytes file = small_file();
+  for (size_t size = 0; size < file.size(); ++size) {
+    CAPTURE(size);
+    REQUIRE(status_of_opening(std::span(file).first(size)) == GMILL_INVALID_FILE);
+  }
+}
+
+TEST_CASE("A flipped bit in any byte of a file is refused") {
+  const Bytes file = small_file();
+  Dice dice(0);
+  for (size_t at = 0; at < file.size(); ++at) {
+    CAPTURE(at);
+    Bytes damaged = file;
+    damaged[at] ^= std::byte{1} << dice.below(8);
+    REQUIRE(status_of_opening(damaged) == GMILL_INVALID_FILE);
+  }
+}
+
+TEST_CASE("A file of a later version is refused as such") {
+  const Bytes file = resealed(small_file(), [](FileHeader& header, auto) { ++header.version; });
+  CHECK(status_of_opening(file) == GMILL_UNSUPPORTED);
+}
+
+TEST_CASE("A description that is wrong under right checksums is refused, or is another valid graph") {
+  const Bytes file = small_file();
+  int refused = 0;
+  for_seeds(3000, [&](Dice& dice) {
+    const gmill_status status = status_of_opening(resealed(file, [&](FileHeader&, std::span<std::byte> description) {
+      description[dice.below(std::ssize(description))] ^= std::byte{1} << dice.below(8);
+    }));
+    INFO(gmill_last_error());
+    REQUIRE((status == GMILL_OK || status == GMILL_INVALID_FILE || status == GMILL_UNSUPPORTED));
+    refused += status != GMILL_OK ? 1 : 0;
+  });
+  CHECK(refused > 1000);
+}
+
+}  // namespace gmill::test

@@ -1,0 +1,16 @@
+// Counts the calls that any thread or library of this process makes to the C allocator, and so to operator new.
+#pragma once
+
+#include <cstdint>
+
+namespace gmill::test {
+
+std::int64_t allocation_count();
+
+std::int64_t allocations_in(auto&& action) {
+  const std::int64_t before = allocation_count();
+  action();
+  return allocation_count() - before;
+}
+
+}  // namespace gmill::test
