@@ -47,13 +47,23 @@ GMILL_INLINE Floats sign(Floats x) {
 }
 GMILL_INLINE Floats softplus(Floats x) { return xsimd::max(x, Floats(0.F)) + xsimd::log1p(exp(-xsimd::abs(x))); }
 
+// In float32, the logarithm's rounding grows with the result, and 10 to the power of 3 would miss 1000.
+GMILL_INLINE Floats positive_power(Floats base, Floats exponent) {
+  using Doubles = Vector<double>;
+  float x[lanes], y[lanes];
+  base.store_unaligned(x);
+  exponent.store_unaligned(y);
+  for (int64_t i = 0; i < lanes; i += lanes_of<double>)
+    xsimd::exp(Doubles::load_unaligned(y + i) * xsimd::log(Doubles::load_unaligned(x + i))).store_unaligned(x + i);
+  return Floats::load_unaligned(x);
+}
+
 GMILL_INLINE Floats power(Floats base, Floats exponent) {
-  // xsimd's pow takes the logarithm of the base's size, which leaves these cases to us.
   const Floats size = xsimd::abs(base);
   const auto is_one = exponent == 0.F || base == 1.F || (size == 1.F && xsimd::isinf(exponent));
   const auto is_whole = xsimd::nearbyint(exponent) == exponent;
   const auto is_odd = is_whole && xsimd::nearbyint(exponent * 0.5F) != exponent * 0.5F;
-  Floats result = exp(exponent * xsimd::log(size));
+  Floats result = positive_power(size, exponent);
   result = xsimd::select(is_odd, xsimd::copysign(result, base), result);
   result = xsimd::select(base < 0.F && size != infinity && !is_whole, Floats(__builtin_nanf("")), result);
   return xsimd::select(is_one, Floats(1.F), result);
@@ -99,7 +109,7 @@ MapLoop float_loop(Opcode opcode) {
     GMILL_UNARY(Cosh, xsimd::cosh(a));
     GMILL_UNARY(Tanh, tanh(a));
     GMILL_UNARY(Asinh, xsimd::asinh(a));
-    GMILL_UNARY(Acosh, xsimd::acosh(a));
+    GMILL_UNARY(Acosh, xsimd::select(a < 1.F, Floats(__builtin_nanf("")), xsimd::acosh(a)));
     GMILL_UNARY(Atanh, xsimd::atanh(a));
     GMILL_UNARY(Sigmoid, sigmoid(a));
     GMILL_UNARY(Softplus, softplus(a));

@@ -82,7 +82,8 @@ TEST_CASE("Reduce") {
     Array x = is_float(dtype) ? dice.floats(shape) : dice.integers(shape, -999, 999, dtype);
     x.dtype = dtype;
     for (double& value : x.values) {
-      if (op.reduction == Reduction::Product) value = (value < 0 ? -1 : 1) * (dice.below(std::ssize(x.values)) < 4 ? 3 : 1);
+      if (op.reduction == Reduction::Product)
+        value = (value < 0 ? -1 : 1) * (dice.below(std::ssize(x.values)) < 4 ? 3 : 1);
     }
     if (is_float(dtype) && !x.values.empty() && dice.one_in(5)) x.values[dice.below(std::ssize(x.values))] = NAN;
     const Array y = change_lines(x, op.axes, true, [&](const Line& line) {
@@ -125,7 +126,8 @@ TEST_CASE("Norm") {
     const Array y = change_lines(x, op.axes, false, [&](Line line) {
       const double centre = op.centred ? define_reduction(Reduction::Mean, line) : 0;
       double variance = 0;
-      for (const double value : line) variance += (value - centre) * (value - centre) / static_cast<double>(line.size());
+      for (const double value : line)
+        variance += (value - centre) * (value - centre) / static_cast<double>(line.size());
       for (size_t i = 0; i < line.size(); ++i) {
         line[i] = (line[i] - centre) / std::sqrt(variance + op.epsilon);
         if (is_affine) line[i] = line[i] * scale.values[i] + bias.values[i];
@@ -142,12 +144,14 @@ TEST_CASE("Norm") {
 TEST_CASE("Cumulative") {
   for_seeds(40, [](Dice& dice) {
     Trial trial(dice);
-    const Array x = dice.integers(random_shape(dice), -1, 1, dice.pick({DType::F32, DType::F64, DType::I32, DType::I64}));
+    const Array x =
+        dice.integers(random_shape(dice), -1, 1, dice.pick({DType::F32, DType::F64, DType::I32, DType::I64}));
     const Cumulative op{dice.below(x.rank()), dice.one_in(3)};
     trial.expect(trial.add(op, {trial.strided(x)}), change_lines(x, {op.axis}, false, [&](Line line) {
-      for (size_t i = 1; i < line.size(); ++i) line[i] = op.product ? line[i - 1] * line[i] : line[i - 1] + line[i];
-      return line;
-    }));
+                   for (size_t i = 1; i < line.size(); ++i)
+                     line[i] = op.product ? line[i - 1] * line[i] : line[i - 1] + line[i];
+                   return line;
+                 }));
     trial.check();
   });
 }
@@ -229,7 +233,8 @@ TEST_CASE("Gather") {
     const Array x = dice.integers(dice.shape(1 + dice.below(3), 1500), 0, 255, dtype);
     const int axis = dice.below(x.rank());
     const int64_t size = x.shape[axis];
-    const Array indices = dice.integers(dice.shape(dice.below(3), 30), -size, size - 1, dice.pick({DType::I32, DType::I64}));
+    const Array indices =
+        dice.integers(dice.shape(dice.below(3), 30), -size, size - 1, dice.pick({DType::I32, DType::I64}));
     Index shape = x.shape;
     shape.insert(shape.erase(shape.begin() + axis), indices.shape.begin(), indices.shape.end());
     const auto element = [&](Index at) {

@@ -34,6 +34,12 @@ bool mentions(const Error& error, std::string_view text) {
   return std::string_view(error.what()).find(text) != std::string_view::npos;
 }
 
+// A block that the compiler cannot prove unused.
+void* kept(void* block) {
+  void* volatile same = block;
+  return same;
+}
+
 // A network with a step of every kind whose plan follows its sizes, from an image [batch, 3, height, width].
 Function network(const Shape& image) {
   Dice dice(0);
@@ -77,15 +83,14 @@ Function branch(const Dim& size, const If& op) {
 }  // namespace
 
 TEST_CASE("The trap sees allocations: the program's, the library's and those of other threads") {
-  static void* volatile block;
   CHECK(allocations_in([] {}) == 0);
-  CHECK(allocations_in([] { std::free(block = std::malloc(1)); }) == 1);
-  CHECK(allocations_in([] { std::free(block = std::aligned_alloc(64, 64)); }) == 1);
-  CHECK(allocations_in([] { ::operator delete(block = ::operator new(1)); }) == 1);
+  CHECK(allocations_in([] { std::free(kept(std::malloc(1))); }) == 1);
+  CHECK(allocations_in([] { std::free(kept(std::aligned_alloc(64, 64))); }) == 1);
+  CHECK(allocations_in([] { ::operator delete(kept(::operator new(1))); }) == 1);
   const auto in_thread = [](int count) {
     return allocations_in([&] {
       std::thread([=] {
-        for (int i = 0; i < count; ++i) std::free(block = std::malloc(1));
+        for (int i = 0; i < count; ++i) std::free(kept(std::malloc(1)));
       }).join();
     });
   };

@@ -26,7 +26,7 @@ class RandomGraph {
 
   void grow() {
     const Term x = dice_.one_in(2) ? terms_.back() : any();
-    constexpr Term (RandomGraph::*ways[])(const Term&) = {
+    constexpr Term (RandomGraph::* ways[])(const Term&) = {
         &RandomGraph::permute, &RandomGraph::slice,   &RandomGraph::reshape, &RandomGraph::concat,
         &RandomGraph::concat,  &RandomGraph::compute, &RandomGraph::compute, &RandomGraph::multiply};
     const Term y = (this->*ways[dice_.below(std::ssize(ways))])(x);

@@ -45,8 +45,13 @@ Expression random_expression(Dice& dice, const Shape& symbols, int depth) {
     case 4: return join(max(a.dim, b.dim), [](double x, double y) { return std::max(x, y); });
     case 5: return join(is_less(a.dim, b.dim), [](double x, double y) { return x < y ? 1.0 : 0.0; });
     case 6: return join(select(is_equal(a.dim, b.dim), 7, a.dim), [](double x, double y) { return x == y ? 7 : x; });
-    default: return join(floor_div(a.dim, b.dim), [](double x, double y) { return y == 0 ? 0 : std::floor(x / y); });
+    default: break;
   }
+  // A factor that cancels may have been zero, so division by zero has no one value.
+  if (std::ranges::count(b.values.values, 0) == 0) {
+    return join(floor_div(a.dim, b.dim), [](double x, double y) { return std::floor(x / y); });
+  }
+  return join(ceil_div(a.dim, max(b.dim, 1)), [](double x, double y) { return std::ceil(x / std::max(y, 1.0)); });
 }
 
 }  // namespace
@@ -71,7 +76,8 @@ TEST_CASE("Sizes keep their values through simplification, the file and a contex
     const Shape symbols = make_symbols();
     std::vector<Expression> expressions;
     Dims dims{DType::I64, {40}};
-    for (int i = 0; i < 40; ++i) dims.elements.push_back(expressions.emplace_back(random_expression(dice, symbols, 4)).dim);
+    for (int i = 0; i < 40; ++i)
+      dims.elements.push_back(expressions.emplace_back(random_expression(dice, symbols, 4)).dim);
     Function function{"main"};
     function.add_input("x", {DType::F32, symbols});
     function.add_output("y", function.add_node(dims, {})[0]);
@@ -81,7 +87,8 @@ TEST_CASE("Sizes keep their values through simplification, the file and a contex
       const Array given = decode(session.run({dice.floats(sizes)})[0]);
       for (size_t i = 0; i < expressions.size(); ++i) {
         const auto& [dim, values] = expressions[i];
-        if (given.values[i] != values.at(at)) FAIL(cat(dim, " at ", sizes, " is ") << given.values[i] << ", not " << values.at(at));
+        if (given.values[i] != values.at(at))
+          FAIL(cat(dim, " at ", sizes, " is ") << given.values[i] << ", not " << values.at(at));
       }
     });
   });

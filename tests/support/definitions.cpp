@@ -172,7 +172,8 @@ Array define_pool(const Array& x, Reduction reduction, const std::vector<Window>
     for (const auto& taps : coverage.taps) {
       line.clear();
       for (const auto tap : taps) line.push_back(x.values[plane * coverage.pixels + tap.pixel]);
-      y.values.push_back(define_reduction(reduction, line));
+      const bool is_all_padding = line.empty() && reduction == Reduction::Mean;
+      y.values.push_back(is_all_padding ? 0 : define_reduction(reduction, line));
     }
   }
   return y;

@@ -68,8 +68,10 @@ std::vector<Window> random_windows(Dice& dice, const Index& input) {
   if (dice.one_in(4)) return std::vector(rank, padded(dice.pick({1, 3, 3, rank < 3 ? 5 : 3}), dice.pick({1, 1, 2})));
   std::vector<Window> windows;
   for (size_t i = 0; i < rank; ++i) {
-    Window window{dice.between(1, rank == 1 ? 9 : rank == 2 ? 5 : 3), dice.pick({1, 1, 1, 2, 3}),
-                  dice.pick({1, 1, 1, 2, 5})};
+    Window window{dice.between(1, rank == 1   ? 9
+                                  : rank == 2 ? 5
+                                              : 3),
+                  dice.pick({1, 1, 1, 2, 3}), dice.pick({1, 1, 1, 2, 5})};
     const int64_t before = dice.one_in(3) ? 0 : dice.between(0, window.span());
     window.before = before;
     window.after = std::max(dice.one_in(3) ? 0 : dice.between(0, window.span()), window.span() - before - input[2 + i]);
@@ -126,8 +128,8 @@ std::pair<Index, Index> random_matmul(Dice& dice) {
 }
 
 std::vector<std::pair<Index, Index>> large_matmuls() {
-  return {{{1, 700}, {700, 530}},  {{3, 384}, {384, 400}},  {{70, 300}, {300, 270}},     {{2, 200, 40}, {40, 130}},
-          {{20, 2500}, {2500, 50}}, {{3000, 24}, {24, 3}}, {{5, 40, 64}, {5, 64, 40}}};
+  return {{{1, 700}, {700, 530}},   {{3, 384}, {384, 400}}, {{70, 300}, {300, 270}},   {{2, 200, 40}, {40, 130}},
+          {{20, 2500}, {2500, 50}}, {{3000, 24}, {24, 3}},  {{5, 40, 64}, {5, 64, 40}}};
 }
 
 void add_conv(Trial& trial, const ConvSize& size) {

@@ -26,7 +26,8 @@ Array permuted(const Array& array, const Order& order) {
 void require_close(const Array& given, const Array& expected, double tolerance) {
   REQUIRE(given.shape == expected.shape);
   double largest = 1;
-  for (const double value : expected.values) largest = std::isfinite(value) ? std::max(largest, std::fabs(value)) : largest;
+  for (const double value : expected.values)
+    largest = std::isfinite(value) ? std::max(largest, std::fabs(value)) : largest;
   for (size_t i = 0; i < given.values.size(); ++i) {
     const double a = given.values[i], b = expected.values[i];
     if (a == b || std::fabs(a - b) <= tolerance * largest || (std::isnan(a) && std::isnan(b))) continue;
@@ -54,7 +55,8 @@ ValueId Trial::ordered(const Array& array, const Order& order, const Axes& fixed
   for (const int axis : fixed) fixed_places.push_back(static_cast<int>(std::ranges::find(order, axis) - order.begin()));
   const ValueId stored = input(permuted(array, order), fixed_places);
   View view{Shape(order.size()), std::vector<ViewAxis>(order.size())};
-  for (int place = 0; place < array.rank(); ++place) view.axes[order[place]] = {function.type(stored).shape[place], place};
+  for (int place = 0; place < array.rank(); ++place)
+    view.axes[order[place]] = {function.type(stored).shape[place], place};
   return add(view, {stored});
 }
 
@@ -129,16 +131,17 @@ std::vector<Buffer> Trial::check(Session& session) {
   const std::vector<Buffer> before = inputs_, outputs = session.run(inputs_);
   INFO("kernels: " << cat(session.kernels()));
   REQUIRE((inputs_ == before));
-  for (size_t i = 0; i < outputs.size(); ++i) require_close(decode(outputs[i]), expected_[i].first, expected_[i].second);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    require_close(decode(outputs[i]), expected_[i].first, expected_[i].second);
   return outputs;
 }
 
 void Trial::check() {
-  INFO(to_string(function));
   const auto graph = open_graph(file_of(function));
   for_instruction_sets([&] {
     Session alone(graph, 1), shared(graph, 3);
     const bool threads_agree = check(alone) == shared.run(inputs_);
+    INFO(to_string(function) << "kernels: " << cat(shared.kernels()));
     REQUIRE(threads_agree);
     const auto is_empty = [](const auto& expected) { return expected.first.values.empty(); };
     if (alone.certainty != GMILL_SHAPES_EXACT || std::ranges::any_of(expected_, is_empty)) return;
