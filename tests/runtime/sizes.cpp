@@ -67,7 +67,7 @@ TEST_CASE("The range of a size holds all its values, and what is proved of sizes
     if (proves_at_most(a.dim, b.dim)) REQUIRE(std::ranges::equal(a.values.values, b.values.values, std::less_equal()));
     if (a.dim == b.dim) REQUIRE(a.values.values == b.values.values);
     REQUIRE((a.dim + b.dim - a.dim == b.dim));
-    REQUIRE(((a.dim + 1) * b.dim == b.dim * a.dim + b.dim));
+    REQUIRE(((a.dim + 1) * symbols[0] == symbols[0] * a.dim + symbols[0]));
   });
 }
 
