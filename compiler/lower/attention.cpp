@@ -13,9 +13,15 @@
 namespace gmill::lower {
 namespace {
 
+// The part of the scale that is known at compile time.
 double scale_of(Tensor q, const AttentionOptions& options) {
-  if (options.scale) return *options.scale;
-  return 1 / std::sqrt(static_cast<double>(fixed_size(q.size(3), "the size of a head")));
+  return options.scale.value_or(1 / std::sqrt(q.size(3).constant().value_or(1)));
+}
+
+// The queries, times the rest.
+Tensor prescaled(Tensor q, const AttentionOptions& options) {
+  const Tensor wide = widen(q);
+  return options.scale || q.size(3).is_constant() ? wide : wide / sqrt(size_as(q.builder(), q.size(3), wide.dtype()));
 }
 
 // [batch, groups, heads in a group, ...], so that shared keys and values broadcast instead of being copied.
@@ -43,7 +49,8 @@ Tensor restrict_mask(Tensor mask, Tensor visible, DType dtype) {
 AttentionScores attention_scores(Tensor q, Tensor k, const AttentionOptions& options) {
   Builder& builder = q.builder();
   AttentionScores scores;
-  scores.product = matmul(widen(q), swap_axes(repeat_heads(widen(k), q.size(1)), 2, 3)) * scale_of(q, options);
+  scores.product =
+      matmul(prescaled(q, options), swap_axes(repeat_heads(widen(k), q.size(1)), 2, 3)) * scale_of(q, options);
   scores.capped = options.softcap > 0 ? tanh(scores.product / options.softcap) * options.softcap : scores.product;
 
   const DType dtype = scores.product.dtype();
@@ -64,7 +71,7 @@ Tensor attention(Tensor q, Tensor k, Tensor v, const AttentionOptions& options) 
     const Tensor weights = attention_scores(q, k, options).weights;
     return cast(matmul(weights, repeat_heads(cast(v, weights.dtype()), q.size(1))), q.dtype());
   }
-  Tensors operands{widen(q), widen(k), widen(v)};
+  Tensors operands{prescaled(q, options), widen(k), widen(v)};
   if (options.mask) operands.push_back(with_rank(cast(options.mask, DType::F32), 4));
   const bool grouped = k.size(1) != q.size(1) && k.size(1) != 1;
   if (grouped) {

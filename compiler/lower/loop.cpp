@@ -8,6 +8,21 @@
 namespace gmill::lower {
 namespace {
 
+// Each dynamic axis of a model has its own symbol, so a state's batch comes back broadcast with that of other inputs.
+// This demands that they are equal, which spares the loop from following a size that never changes.
+Tensor kept_in_shape(Tensor x, const Shape& before, const Shape& varying) {
+  for (int axis = 0; axis < x.rank() && x.rank() == std::ssize(before); ++axis) {
+    const Dim size = x.size(axis);
+    if (size == before[axis] || before[axis].is_constant() || size.parts().op != DimOp::Broadcast ||
+        broadcast(size, before[axis]) != size)
+      continue;
+    if (std::ranges::count(varying, before[axis]) > 0) continue;
+    x.builder().constraints().equal(size, before[axis], "a size that a loop carries");
+    x = slice(x, axis, 0, before[axis]);
+  }
+  return x;
+}
+
 // One attempt at a loop's body, on a guess of which sizes stay the same.
 class Attempt {
  public:
@@ -23,6 +38,7 @@ class Attempt {
   bool loosen(std::vector<TensorType>& types, Shape& varying) {
     const size_t before = varying.size();
     for (size_t i = 0; i < types.size(); ++i) {
+      next_.carried[i] = kept_in_shape(next_.carried[i], types[i].shape, varying);
       const TensorType given = next_.carried[i].type();
       if (given.dtype != types[i].dtype || given.rank() != types[i].rank()) {
         fail(GMILL_UNSUPPORTED, "a loop must keep the type and rank of what it carries, but turns ", types[i], " into ",

@@ -1,5 +1,6 @@
 #include "compiler/lower/norms.hpp"
 
+#include "compiler/lower/activations.hpp"
 #include "compiler/lower/reductions.hpp"
 #include "compiler/lower/search.hpp"
 #include "compiler/lower/shaping.hpp"
@@ -12,7 +13,10 @@ Tensor any_softmax(Tensor x, const Axes& axes, bool logarithm) {
   const Tensor v = widen(x);
   if (v.dtype() == DType::F32) return cast(x.builder().add(Softmax{.axes = axes, .log = logarithm}, {v})[0], x.dtype());
   const Tensor lowered = v - reduce(Reduction::Max, v, axes);
-  return logarithm ? lowered - log_sum(exp(lowered), axes) : exp(lowered) / sum(exp(lowered), axes);
+  if (!logarithm) return exp(lowered) / sum(exp(lowered), axes);
+  // The ones that the peaks give are summed apart, or a small remainder would vanish beside them.
+  const Tensor peaks = cast(equal(lowered, 0), v.dtype());
+  return lowered - log1p(sum(exp(lowered) - peaks, axes) + (sum(peaks, axes) - 1));
 }
 
 // Whether a scale or a bias has one element for each position of a line, as the core operator takes them.

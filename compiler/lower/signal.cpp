@@ -55,13 +55,12 @@ Tensor mirrored(Tensor half, const Dim& length, double sign) {
 Tensor fourier_transform(Tensor x, int axis, const Fourier& fourier) {
   const int last = x.rank() - 2;
   expect(axis <= last, "the last axis holds the parts of complex numbers, and cannot be transformed");
-  const int64_t parts = fixed_size(x.size(-1), "the last size of the input");
-  expect(parts == 1 || parts == 2, "the last size of the input must be 1 or 2, but the shape is ", x.shape());
   Builder& builder = x.builder();
   const Dim& length = fourier.length;
+  builder.constraints().require(Relation::EqualOrOne, x.size(-1), 2, "the last size of the input");
   builder.constraints().at_least(length, 1, "the length of the transform");
   const Tensor v = move_axis(widen(x), axis, last), re = index(v, last + 1, 0);
-  const Tensor im = parts == 2 ? index(v, last + 1, 1) : full(builder, v.dtype(), re.shape(), 0);
+  const Tensor im = x.size(-1) == 1 ? full(builder, v.dtype(), re.shape(), 0) : index(fitted(v, 2), last + 1, 1);
 
   Tensor y;
   if (fourier.inverse) {

@@ -31,7 +31,7 @@ class Unsupported {
     for (const Node* node : needed_nodes(graph, outputs)) {
       if (const Definition* definition = model_.definition_of(*node)) {
         scan(definition->graph, names_of(definition->graph.outputs));
-      } else if (!find_operator(*node)) {
+      } else if (!is_supported(*node)) {
         nodes_[full_type(*node)].push_back(node->name);
       }
       for (const Attribute& attribute : node->attributes) {

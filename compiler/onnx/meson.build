@@ -7,6 +7,7 @@ onnx_sources = files(
   'model.cpp',
   'operators.cpp',
   'ops/attention.cpp',
+  'ops/casts.cpp',
   'ops/control.cpp',
   'ops/elementwise.cpp',
   'ops/fused_attention.cpp',

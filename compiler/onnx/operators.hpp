@@ -27,6 +27,7 @@ class Operator {
 using Operators = std::span<const Operator>;
 
 Operators attention_operators();
+Operators cast_operators();
 Operators control_operators();
 Operators elementwise_operators();
 Operators fused_attention_operators();
@@ -45,7 +46,10 @@ Operators shape_operators();
 Operators window_operators();
 
 std::string full_type(const Node& node);
-// Null if it is not supported.
-const Operator* find_operator(const Node& node);
+bool is_supported(const Node& node);
+
+// A chain of arithmetic on 16-bit floats stays in float32 from end to end. That is faster than rounding at each node,
+// and does not overflow.
+Values import_operator(const Scope& scope, const Node& node, const std::string& source, Values inputs);
 
 }  // namespace gmill::onnx

@@ -82,9 +82,7 @@ void Scope::import(const Node& node) {
   const std::string source = prefix_ + node.name;
   builder_.set_sources({source});
   const Definition* definition = model_.definition_of(node);
-  const Operator* op = find_operator(node);
-  if (!definition && !op) fail(GMILL_UNSUPPORTED, "the operator is not supported");
-  const Values results = definition ? call(*definition, node, inputs) : (*op)(Call(*this, node, source, inputs));
+  const Values results = definition ? call(*definition, node, inputs) : import_operator(*this, node, source, inputs);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;
     if (i >= results.size()) fail(GMILL_UNSUPPORTED, "its output '", node.outputs[i], "' is not supported");

@@ -20,6 +20,7 @@ Value to_value(Builder& builder, const Constant& constant) {
 
 Value capture(Builder& builder, Value value) {
   if (value.tensor) value.tensor = builder.capture(value.tensor);
+  if (value.unrounded) value.unrounded = builder.capture(value.unrounded);
   if (!value.sequence) return value;
   if (value.sequence->stacked) value.sequence->stacked = builder.capture(value.sequence->stacked);
   for (Tensor& item : value.sequence->items) item = builder.capture(item);

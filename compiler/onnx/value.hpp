@@ -27,6 +27,7 @@ struct Value {
 
   Tensor tensor;
   std::optional<Sequence> sequence;
+  Tensor unrounded;     // The float32 from which a 16-bit tensor was rounded, if it was not by a cast of the model's.
   int narrow_bits = 0;  // See ElementInfo.
 };
 

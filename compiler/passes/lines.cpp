@@ -6,6 +6,7 @@
 
 #include "compiler/builder/elementwise.hpp"
 #include "compiler/builder/movement.hpp"
+#include "compiler/lower/norms.hpp"
 #include "compiler/passes/pattern.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/shapes.hpp"
@@ -102,14 +103,14 @@ Tensor absorb_scale_and_bias(const Rewriter& rewriter, Tensor y) {
 
 // Only with the maximum taken out first. Without that, large inputs overflow, where a Softmax would not.
 Tensor recognise_softmax(const Rewriter& /*rewriter*/, Tensor y) {
-  if (y.dtype() != DType::F32) return {};
+  if (y.dtype() != DType::F32 && opcode_of(y) != Sub) return {};
   Axes axes;
   Tensor x, shifted, power;
   const auto shift = any(x) - reduced(Reduction::Max, axes, any(x));
   const auto total = reduced(Reduction::Sum, axes, any(power) & call(Exp, any(shifted)));
   if (!matches(y, divided(any(power), total) | (any(shifted) - call(Log, total))) || !matches(shifted, shift))
     return {};
-  return emit(Softmax{axes, opcode_of(y) == Sub}, {x});
+  return opcode_of(y) == Sub ? lower::log_softmax(x, axes) : lower::softmax(x, axes);
 }
 
 }  // namespace gmill::rules

@@ -175,10 +175,14 @@ void reduce(Reduction reduction, DType type, const Lines& lines) {
     const Floats total = walker.fold(0.F, add, [&](int64_t i, const auto& part) {
       const Floats power = exp_of_negative(part.load(walker.result(i)) - peak);
       if (!is_log) part.store(walker.result(i), power);
-      return power;
+      return is_log ? xsimd::select(part.load(walker.result(i)) == peak, power - 1.F, power) : power;
     });
     if (is_log) {
-      const Floats shift = xsimd::log(total);
+      // The total has left out the ones that the peaks give, beside which a small remainder would vanish.
+      const Floats peaks = walker.fold(0.F, add, [&](int64_t i, const auto& part) {
+        return xsimd::select(part.load(walker.result(i)) == peak, Floats(1.F), Floats(0.F));
+      });
+      const Floats shift = xsimd::log1p(total + (peaks - 1.F));
       walker.each(
           [&](int64_t i, auto part) { part.store(walker.result(i), part.load(walker.result(i)) - peak - shift); });
     } else {

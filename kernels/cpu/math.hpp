@@ -89,7 +89,20 @@ GMILL_INLINE Floats gate(Floats x, Floats odd) {
   return xsimd::fma(half, odd, half);
 }
 
-GMILL_INLINE Floats gelu(Floats x) { return gate(x, erf(x * 0.707106781F)); }
+// One plus erf would cancel for negative x, so this computes the normal distribution's tail, as a power of two.
+GMILL_INLINE Floats gelu(Floats x) {
+  const Floats size = xsimd::min(xsimd::abs(x), Floats(6.F));
+  const Floats power = polynomial(size, -1.F, -1.15112015F, -0.459064374F, -0.0529418782F, 0.00769656627F,
+                                  -0.000603691966F, -2.53754717e-06F, 3.00459711e-06F);
+  // Adding this rounds to a whole number, and leaves it in the lowest bits with the bias of an exponent.
+  constexpr float rounder = 0x1.8p23F + 127;
+  const Floats whole = power + rounder, rest = power - (whole - rounder);
+  const Floats scale = xsimd::bitwise_cast<float>(xsimd::bitwise_cast<int32_t>(whole) << 23);
+  const Floats fraction =
+      polynomial(rest, 1.F, 0.693146978F, 0.24022242F, 0.0555073377F, 0.0096715204F, 0.00132647461F);
+  return xsimd::fnma(size * scale, fraction, xsimd::max(x, Floats(0.F)));
+}
+
 GMILL_INLINE Floats gelu_tanh(Floats x) { return gate(x, tanh(x * polynomial(x * x, 0.797884561F, 0.0356774081F))); }
 
 }  // namespace gmill::kernels::GMILL_ISA

@@ -1,18 +1,21 @@
 #include "runtime/ops/fft.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "kernels/kernels.hpp"
 
 namespace gmill {
 namespace {
 
+// Odd factors go first, which keeps the middle bin of a real signal exactly real.
 int64_t next_radix(int64_t length) {
-  if (length % 4 == 0) return 4;
-  for (int64_t factor = 2; factor * factor <= length; ++factor) {
-    if (length % factor == 0) return factor;
+  const int64_t odd = length >> std::countr_zero(static_cast<std::uint64_t>(length));
+  if (odd == 1) return std::min<int64_t>(length, 4);
+  for (int64_t factor = 3; factor * factor <= odd; factor += 2) {
+    if (odd % factor == 0) return factor;
   }
-  return length;
+  return odd;
 }
 
 // A task interleaves some lines, so that every pass fills its vectors.

@@ -35,7 +35,9 @@ def single(operator, inputs, outputs=1, opset=21, dynamic=(0,), **attributes):
     feeds = {names[i]: arrays.pop(names[i]) for i in dynamic}
     results = [f"y{i}" for i in range(outputs)] if isinstance(outputs, int) else outputs
     declared = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), [None] * x.ndim)
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(x.dtype), [1] if x.shape == (1,) else [None] * x.ndim
+        )
         for name, x in feeds.items()
     ]
     graph = helper.make_graph(

@@ -8,7 +8,8 @@ from graphmill import onnx_backend
 
 SQUEEZE_IF_ONE = """
     size = Shape<start=-1>(x) is_one = Equal(size, one)
-    s = If(is_one) <then_branch = t () => (r) { r = Squeeze(x, last) }, else_branch = e () => (r) { r = Identity(x) }>"""
+    s = If(is_one) <then_branch = t () => (r) { r = Squeeze(x, last) },
+                    else_branch = e () => (r) { r = Identity(x) }>"""
 
 
 def test_branches_may_give_different_sizes():
@@ -35,7 +36,8 @@ def test_a_branch_that_decides_a_rank_is_the_one_that_the_model_can_use(order, s
 def test_a_branch_that_cannot_take_the_shapes_fails_only_when_it_is_chosen():
     model = parse(
         """(float[3] x, bool c) => (y) {
-            y = If(c) <then_branch = t () => (r) { [misfit] r = Add(x, w) }, else_branch = e () => (r) { r = Neg(x) }> }""",
+            y = If(c) <then_branch = t () => (r) { [misfit] r = Add(x, w) },
+                       else_branch = e () => (r) { r = Neg(x) }> }""",
         w=normal(2),
     )
     np.testing.assert_array_equal(run(model, x=normal(3), c=np.array(False)).y, -normal(3))
@@ -56,8 +58,10 @@ def test_a_counted_loop_carries_and_emits():
     model = parse(
         """(float[T,B,4] x, float[B,4] h) => (float[] last, float[] all) {
             steps = Shape<end=1>(x) count = Squeeze(steps)
-            last, all = Loop(count, yes, h) <body = b (int64 i, bool go, float[] s) => (bool on, float[] next, float[] out) {
-                on = Identity(go) row = Gather(x, i) p = MatMul(s, w) sum = Add(p, row) next = Tanh(sum) out = Neg(next) }> }""",
+            last, all = Loop(count, yes, h) <
+              body = b (int64 i, bool go, float[] s) => (bool on, float[] next, float[] out) {
+                on = Identity(go) row = Gather(x, i) p = MatMul(s, w) sum = Add(p, row)
+                next = Tanh(sum) out = Neg(next) }> }""",
         w=normal(4, 4),
         yes=True,
     )
@@ -69,8 +73,10 @@ def test_a_counted_loop_carries_and_emits():
 def test_a_loop_may_stop_on_its_data_and_grow_what_it_carries():
     model = parse(
         """(float[N] x, float bound) => (float[] y, float[] totals) {
-            grown, totals = Loop("", yes, x) <body = b (int64 i, bool go, float[] s) => (bool on, float[] next, float total) {
-                tail = ReduceSum(s) next = Concat<axis=0>(s, tail) total = ReduceSum<keepdims=0>(next) on = Less(total, bound) }>
+            grown, totals = Loop("", yes, x) <
+              body = b (int64 i, bool go, float[] s) => (bool on, float[] next, float total) {
+                tail = ReduceSum(s) next = Concat<axis=0>(s, tail)
+                total = ReduceSum<keepdims=0>(next) on = Less(total, bound) }>
             y = Neg(grown) }""",
         yes=True,
     )
@@ -104,7 +110,8 @@ def test_a_loop_appends_to_a_sequence(count, new_axis):
     model = parse(
         f"""(float[2,N] x, int64 n) => (float[] y, int64 length) {{
             start = SequenceConstruct(x)
-            items = Loop({count}, yes, start) <body = b (int64 i, bool go, seq(float[]) s) => (bool on, seq(float[]) more) {{
+            items = Loop({count}, yes, start) <
+              body = b (int64 i, bool go, seq(float[]) s) => (bool on, seq(float[]) more) {{
                 on = Identity(go) factor = Cast<to=1>(i) item = Mul(x, factor) more = SequenceInsert(s, item) }}>
             y = ConcatFromSequence<axis=1, new_axis={new_axis}>(items) length = SequenceLength(items) }}""",
         yes=True,
@@ -116,8 +123,9 @@ def test_a_loop_appends_to_a_sequence(count, new_axis):
 def test_scan_takes_any_axis_and_direction():
     model = parse(
         """(float[2] h, float[2,T] x) => (float[] last, float[] y) {
-            last, y = Scan(h, x) <num_scan_inputs=1, scan_input_axes=[-1], scan_input_directions=[1], scan_output_axes=[1],
-                scan_output_directions=[1], body = b (float[2] s, float[2] v) => (float[2] next, float[2] out) {
+            last, y = Scan(h, x) <num_scan_inputs=1, scan_input_axes=[-1], scan_input_directions=[1],
+                scan_output_axes=[1], scan_output_directions=[1],
+                body = b (float[2] s, float[2] v) => (float[2] next, float[2] out) {
                     next = Add(s, v) out = Mul(next, v) }> }"""
     )
     check(model, *({"h": normal(2), "x": normal(2, steps)} for steps in (4, 1)))

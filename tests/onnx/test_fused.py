@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checks import check, integers, normal, single
+from checks import check, integers, normal, onnx_runtime, single
 
 X = normal(2, 5, 16)
 PADDING = np.int32([[1, 1, 1, 1, 1], [1, 1, 1, 0, 0]])
@@ -74,12 +74,19 @@ def test_causal_attention_with_a_past():
     [
         ([X, normal(2, 5, 16, seed=1), normal(2, 5, 8), normal(40), PADDING, normal(2, 1, 5, 5)], 1, {"scale": 0.2}),
         ([X, normal(2, 2, 7, 8), normal(2, 2, 7, 8, seed=1), normal(48)], 1, {}),
-        ([normal(2, 5, 2, 3, 8)], 1, {}),
         ([X, X, -X, normal(48), None, None, normal(2, 2, 3, 8), normal(2, 2, 3, 8, seed=1)], 3, {"unidirectional": 1}),
     ],
 )
 def test_multi_head_attention(inputs, outputs, attributes):
     check(*fused("MultiHeadAttention", inputs, outputs, num_heads=2, **attributes))
+
+
+def test_packed_heads_act_as_separate_ones():
+    packed = normal(2, 5, 2, 3, 8)
+    q, k, v = (packed[:, :, :, i].reshape(2, 5, 16) for i in range(3))
+    expected = onnx_runtime(*fused("MultiHeadAttention", [q, k, v], num_heads=2))
+    for inputs in ([packed], [q, packed[:, :, :, 1:]]):
+        check(*fused("MultiHeadAttention", inputs, num_heads=2), reference=lambda *_: expected)
 
 
 @pytest.mark.parametrize(("batch", "length", "past"), [(2, 5, 0), (2, 1, 6), (1, 3, 4)])

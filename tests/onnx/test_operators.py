@@ -245,3 +245,13 @@ def test_random_numbers_have_their_distribution_and_never_repeat():
     shares = [first.b.mean(), (first.n < -1).mean(), *np.bincount(first.m[0]) / 40000]
     np.testing.assert_allclose(shares, [0.2, 0.1587, 0.1, 0.2, 0.7], atol=0.01)
     assert np.abs(np.corrcoef([first.u, first.v, second.u, first.n, second.n]) - np.eye(5)).max() < 0.03
+
+
+def test_half_floats_are_rounded_only_by_casts_and_at_outputs():
+    model = parse(
+        """(float16[N] x, float[N] w) => (y, z) {
+            square = Mul(x, x) mean = ReduceMean(square) root = Sqrt(mean) y = Div(x, root)
+            narrow = Cast<to=10>(w) z = Cast<to=1>(narrow) }"""
+    )
+    y, z = run(model, x=np.float16([300, -300]), w=np.float32([1.0001, 1e6]))
+    assert (y.dtype, y.tolist(), z.tolist()) == (np.float16, [1, -1], [1, np.inf])

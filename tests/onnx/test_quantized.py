@@ -28,21 +28,45 @@ def test_integer_products_are_exact_at_any_depth(depth):
 @pytest.mark.parametrize(
     ("operator", "inputs", "attributes"),
     [
-        ("QLinearConv", [codes(1, 40, 6, 6), *UNIT, codes(4, 20, 3, 3), scales(4), np.full(4, ZERO), *WIDE, np.int32([9, -900, 0, 5000])], {"group": 2, "pads": [1] * 4}),
+        (
+            "QLinearConv",
+            [
+                codes(1, 40, 6, 6),
+                *UNIT,
+                codes(4, 20, 3, 3),
+                scales(4),
+                np.full(4, ZERO),
+                *WIDE,
+                np.int32([9, -900, 0, 5000]),
+            ],
+            {"group": 2, "pads": [1] * 4},
+        ),
         ("QLinearMatMul", [codes(2, 3, 40), *UNIT, codes(40, 5), scales(5), codes(5), *WIDE], {}),
-        ("com.microsoft.QLinearConv", [codes(1, 6, 6, 3), *UNIT, codes(4, 3, 3, 3), scales(1), ZERO, *WIDE], {"channels_last": 1}),
-        ("com.microsoft.QGemm", [codes(3, 40), *UNIT, codes(5, 40), scales(5), codes(5), np.int32([1, 2, 3, 4, 5000]), *WIDE], {"transB": 1, "alpha": 0.5}),
+        (
+            "com.microsoft.QLinearConv",
+            [codes(1, 6, 6, 3), *UNIT, codes(4, 3, 3, 3), scales(1), ZERO, *WIDE],
+            {"channels_last": 1},
+        ),
+        (
+            "com.microsoft.QGemm",
+            [codes(3, 40), *UNIT, codes(5, 40), scales(5), codes(5), np.int32([1, 2, 3, 4, 5000]), *WIDE],
+            {"transB": 1, "alpha": 0.5},
+        ),
         ("com.microsoft.QLinearAdd", [codes(3, 4), *UNIT, codes(4), *UNIT, *UNIT], {}),
         ("com.microsoft.QLinearMul", [codes(3, 4), *UNIT, codes(4), *UNIT, *WIDE], {}),
         ("com.microsoft.QLinearSigmoid", [codes(50), *UNIT, np.float32(1 / 256), np.uint8(0)], {}),
         ("com.microsoft.QLinearLeakyRelu", [codes(50), *UNIT, *UNIT], {"alpha": 0.2}),
         ("com.microsoft.QLinearSoftmax", [codes(2, 3, 4), *UNIT, np.float32(1 / 256), np.uint8(0)], {"axis": 1}),
-        ("com.microsoft.QLinearAveragePool", [codes(1, 6, 6, 3), *UNIT, *UNIT], {"kernel_shape": [3, 2], "channels_last": 1}),
+        (
+            "com.microsoft.QLinearAveragePool",
+            [codes(1, 6, 6, 3), *UNIT, *UNIT],
+            {"kernel_shape": [3, 2], "channels_last": 1},
+        ),
         ("com.microsoft.QLinearGlobalAveragePool", [codes(2, 3, 4, 4), *UNIT, *UNIT], {}),
         ("com.microsoft.QLinearConcat", [*UNIT, codes(2, 3), *UNIT, codes(2, 1), *WIDE], {"axis": -1}),
         ("com.microsoft.QLinearWhere", [codes(9) > 99, codes(9), *UNIT, codes(9, seed=1), *WIDE, *WIDE], {}),
     ],
-)  # fmt: skip
+)
 def test_operators_on_codes(operator, inputs, attributes):
     model, feeds = single(operator, inputs, dynamic=(2 if "Concat" in operator else 0,), **attributes)
     if "Softmax" in operator:
@@ -103,7 +127,8 @@ def test_a_table_in_blocks(bits, zeros):
 def test_four_bit_constants_and_activations(element, low):
     model = parse(
         """(float[N] x) => (float[] y, float[] z) {
-            q = QuantizeLinear(x, scale, zero) y = DequantizeLinear(q, scale, zero) z = DequantizeLinear(w, scale, zero) }""",
+            q = QuantizeLinear(x, scale, zero) y = DequantizeLinear(q, scale, zero)
+            z = DequantizeLinear(w, scale, zero) }""",
         scale=np.float32(0.2),
     )
     model.graph.initializer.append(helper.make_tensor("zero", element, [], [3]))

@@ -43,8 +43,11 @@ Values branch(const Call& n) {
   if (const std::optional<double> known = builder.uniform_value(condition)) return n.import(graph(*known != 0));
 
   const auto assume = [&](bool which, std::string_view reason) {
-    builder.constraints().equal(builder.to_dims(condition, {0, 1})[0], which ? 1 : 0,
-                                cat("the condition (", reason, ")"));
+    const std::string subject = cat("the condition (", reason, ")");
+    const Dim value = builder.to_dims(condition, {0, 1})[0];
+    // Only the symbol's name reaches the message for data that are out of its range.
+    if (!builder.known_dims(condition)) value.symbol()->name = subject;
+    builder.constraints().equal(value, which ? 1 : 0, subject);
     return n.import(graph(which));
   };
   Branch yes(n, graph(true)), no(n, graph(false));

@@ -1,4 +1,4 @@
-// Arithmetic, logic, casts and activations.
+// Arithmetic, logic and activations.
 #include "compiler/lower/activations.hpp"
 #include "compiler/onnx/operators.hpp"
 
@@ -81,11 +81,6 @@ Values dropout(const Call& n) {
   return {n[0], full(n.builder(), n.opset() >= 10 ? DType::Bool : n[0].dtype(), n[0].shape(), 1)};
 }
 
-Tensor cast_like(const Call& n) {
-  if (n.value(1).narrow_bits > 0) fail(GMILL_UNSUPPORTED, "casts to integers of under 8 bits are not supported");
-  return cast(n[0], n[1].dtype());
-}
-
 constexpr Operator table[] = {
     {"Abs", unary<Opcode::Abs>},
     {"Acos", unary<Opcode::Acos>},
@@ -96,14 +91,11 @@ constexpr Operator table[] = {
     {"Asinh", unary<Opcode::Asinh>},
     {"Atan", unary<Opcode::Atan>},
     {"Atanh", unary<Opcode::Atanh>},
-    {"BitCast", [](const Call& n) { return reinterpret(n[0], to_dtype(n.element("to"))); }},
     {"BitShift", bit_shift},
     {"BitwiseAnd", binary<Opcode::And>},
     {"BitwiseNot", unary<Opcode::Not>},
     {"BitwiseOr", binary<Opcode::Or>},
     {"BitwiseXor", binary<Opcode::Xor>},
-    {"Cast", [](const Call& n) { return cast(n[0], to_dtype(n.element("to"))); }},
-    {"CastLike", cast_like},
     {"Ceil", rounded<Opcode::Ceil>},
     {"Celu", [](const Call& n) { return celu(n[0], n.real("alpha", 1)); }},
     {"Clip", clip},
@@ -123,7 +115,6 @@ constexpr Operator table[] = {
     {"GreaterOrEqual", [](const Call& n) { return less_equal(n[1], n[0]); }},
     {"HardSigmoid", [](const Call& n) { return hard_sigmoid(n[0], n.real("alpha", 0.2), n.real("beta", 0.5)); }},
     {"HardSwish", unary<Opcode::HardSwish>},
-    {"Identity", [](const Call& n) { return Values{n.value(0)}; }},
     {"IsInf", is_inf},
     {"IsNaN", [](const Call& n) { return invert(equal(n[0], n[0])); }},
     {"LeakyRelu", [](const Call& n) { return map(Opcode::PRelu, {n[0], n.real("alpha", 0.01)}); }},

@@ -52,8 +52,10 @@ Tensor mel_weight_matrix(const Call& n) {
 
 // Nodes that are given no seed, or the same one, still differ from each other.
 int64_t seed(const Call& n) {
-  std::uint64_t hash = std::bit_cast<std::uint64_t>(n.real("seed", 0)) + n.builder().function().nodes.size();
-  for (const char letter : n.source()) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  auto hash = std::bit_cast<std::uint64_t>(n.real("seed", 0));
+  for (const char letter : cat(n.builder().function().nodes.size(), " ", n.source())) {
+    hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  }
   return static_cast<int64_t>(hash);
 }
 

@@ -21,7 +21,7 @@ Tensor general_product(const Call& n, Tensor a, Tensor b) {
 namespace {
 
 Tensor gemm(const Call& n) {
-  for (const Tensor operand : {n[0], n[1]}) expect_rank(operand, 2, "each matrix");
+  expect_rank(n[1], 2, "the right operand");
   Tensor y = general_product(n, n[0], n[1]);
   if (const double beta = n.real("beta", 1); n.optional(2) && beta != 0) {
     n.builder().constraints().broadcasts_to(n[2].shape(), y.shape(), "the addend");

@@ -136,7 +136,13 @@ Tensor pad_axes(const Call& n) {
                                                {"wrap", PadMode::Wrap}});
   Tensor x = n[0], fill = n.operand("value", 2);
   if (fill) fill = fill.shape() == Shape{0} ? Tensor() : cast(fill, x.dtype());
-  for (size_t i = 0; i < axes.size(); ++i) x = pad(x, axes[i], amounts[i], amounts[axes.size() + i], mode, fill);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Dim &before = amounts[i], &after = amounts[axes.size() + i];
+    // A crop may reach into a constant that the other end adds. The other modes repeat only what the crop leaves.
+    x = mode == PadMode::Constant
+            ? pad(pad(x, axes[i], max(before, 0), max(after, 0), mode, fill), axes[i], min(before, 0), min(after, 0))
+            : pad(x, axes[i], before, after, mode);
+  }
   return x;
 }
 

@@ -33,8 +33,9 @@ std::optional<ExtraPadding> same_padding(const Call& n) {
 Shape spatial_sizes(Tensor x) { return sizes_of(x, 2, x.rank()); }
 
 Shape kernel_shape(const Call& n, Tensor x) {
+  expect_rank_from(x, 3, "the input");
   expect(n.has("kernel_shape"), "it lacks the attribute 'kernel_shape'");
-  const Integers sizes = per_axis(n, "kernel_shape", spatial_rank(x), 1);
+  const Integers sizes = per_axis(n, "kernel_shape", x.rank() - 2, 1);
   return {sizes.begin(), sizes.end()};
 }
 
