@@ -12,23 +12,15 @@ struct Family {
 };
 
 constexpr Family families[] = {
-    {attention_operators, SameType::All},
-    {cast_operators, SameType::NotAlways},
-    {control_operators, SameType::NotAlways},
-    {elementwise_operators, SameType::All},
-    {fused_attention_operators, SameType::All},
-    {generator_operators, SameType::NotAlways},
+    {attention_operators, SameType::All},       {cast_operators, SameType::NotAlways},
+    {control_operators, SameType::NotAlways},   {elementwise_operators, SameType::All},
+    {fused_attention_operators, SameType::All}, {generator_operators, SameType::NotAlways},
     {indexing_operators, SameType::NotAlways},  // They would be, but a table is better read before it is widened.
-    {norm_operators, SameType::First},
-    {packing_operators, SameType::NotAlways},
-    {product_operators, SameType::All},
-    {quantized_operators, SameType::NotAlways},
-    {recurrent_operators, SameType::All},
-    {reduction_operators, SameType::All},
-    {sampling_operators, SameType::All},
-    {search_operators, SameType::NotAlways},
-    {sequence_operators, SameType::NotAlways},
-    {shape_operators, SameType::All},
+    {norm_operators, SameType::First},          {packing_operators, SameType::NotAlways},
+    {product_operators, SameType::All},         {quantized_operators, SameType::NotAlways},
+    {recurrent_operators, SameType::All},       {reduction_operators, SameType::All},
+    {sampling_operators, SameType::All},        {search_operators, SameType::NotAlways},
+    {sequence_operators, SameType::NotAlways},  {shape_operators, SameType::All},
     {window_operators, SameType::All},
 };
 

@@ -255,3 +255,18 @@ def test_half_floats_are_rounded_only_by_casts_and_at_outputs():
     )
     y, z = run(model, x=np.float16([300, -300]), w=np.float32([1.0001, 1e6]))
     assert (y.dtype, y.tolist(), z.tolist()) == (np.float16, [1, -1], [1, np.inf])
+
+
+def test_pytorchs_atan2_is_zero_at_the_origin_but_a_plain_quotient_is_not():
+    model = parse(
+        """(float[N] y, float[N] x) => (phase, angle) {
+            ratio = Div(y, x) angle = Atan(ratio) up = Add(angle, pi) down = Sub(angle, pi)
+            above = Greater(y, zero) behind = Less(x, zero)
+            turned = Where(above, up, down) phase = Where(behind, turned, angle) }""",
+        zero=np.float32(0),
+        pi=np.float32(np.pi),
+    )
+    y, x = np.float32([[0, 1, -1, 2, np.nan], [0, -2, -1, 0, 0]])
+    phase, angle = run(model, y=y, x=x)
+    assert_same([phase], [np.arctan2(y, x)])
+    assert np.isnan(angle[0])

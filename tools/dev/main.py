@@ -11,12 +11,13 @@ from pathlib import Path
 
 from tools.dev import variants, zoo
 from tools.dev.build import BUILD, JOBS, build
-from tools.dev.environment import ROOT, Environment, announce, main_environment
+from tools.dev.environment import ROOT, STATE, Environment, announce, main_environment
 from tools.dev.lint import lint
 from tools.dev.wheel import build_wheel
 from tools.zoo import catalogue
 
 _COMMAND = "tools/cli/graphmill"
+_ONNX_DATA = STATE / "onnx-1.21/onnx/backend/test/data"
 
 
 def run(environment: Environment, options: argparse.Namespace) -> None:
@@ -48,6 +49,10 @@ def test(environment: Environment, options: argparse.Namespace) -> None:
 
     def download() -> None:
         environment.install("test")
+        # The last release of onnx with the models that it converted from PyTorch. Only its data are used.
+        if not _ONNX_DATA.exists():
+            pip = ["python", "-m", "pip", "install", "--quiet", "--root-user-action=ignore", "--no-deps"]
+            environment.run(*pip, "--upgrade", "--target", STATE / "onnx-1.21", "onnx==1.21.0")
         if "GRAPHMILL_MODELS" in os.environ:
             zoo.fetch(environment, catalogue.TESTED)
 
@@ -56,7 +61,8 @@ def test(environment: Environment, options: argparse.Namespace) -> None:
         build(environment)
         downloads.result()
     native = environment.run("meson", "test", "-C", BUILD, "--print-errorlogs", "--no-suite=python", check=False)
-    environment.run("python", "-m", "pytest", "--quiet", f"--numprocesses={JOBS}", f"--junit-xml={BUILD}/pytest.xml")
+    pytest = ["python", "-m", "pytest", "--quiet", f"--numprocesses={JOBS}", f"--junit-xml={BUILD}/pytest.xml"]
+    environment.run(*pytest, extra={"GRAPHMILL_ONNX_DATA": str(_ONNX_DATA)})
     native.check_returncode()
 
 

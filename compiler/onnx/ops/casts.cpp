@@ -5,12 +5,13 @@ namespace gmill::onnx {
 namespace {
 
 // Models widen their 16-bit floats in order to keep precision, so nothing is rounded on the way.
-Tensor converted(const Call& n, DType dtype) {
+Values converted(const Call& n, DType dtype) {
   const Tensor unrounded = n.value(0).unrounded;
-  return cast(unrounded && dtype == DType::F32 ? unrounded : n[0], dtype);
+  if (unrounded && dtype == n[0].dtype()) return {n.value(0)};
+  return {cast(unrounded && dtype == DType::F32 ? unrounded : n[0], dtype)};
 }
 
-Tensor cast_like(const Call& n) {
+Values cast_like(const Call& n) {
   if (n.value(1).narrow_bits > 0) fail(GMILL_UNSUPPORTED, "casts to integers of under 8 bits are not supported");
   return converted(n, n[1].dtype());
 }

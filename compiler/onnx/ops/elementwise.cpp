@@ -1,4 +1,5 @@
 // Arithmetic, logic and activations.
+#include "compiler/builder/producers.hpp"
 #include "compiler/lower/activations.hpp"
 #include "compiler/onnx/operators.hpp"
 
@@ -81,6 +82,20 @@ Values dropout(const Call& n) {
   return {n[0], full(n.builder(), n.opset() >= 10 ? DType::Bool : n[0].dtype(), n[0].shape(), 1)};
 }
 
+// PyTorch exports atan2(y, x) as Where(x < 0, ..., Atan(y / x)), which loses its value of 0 at the origin. The phase of
+// a silent bin of a spectrum lies just there, and a NaN in its place would spread through all of a vocoder's output.
+Tensor choose(const Call& n) {
+  Tensor otherwise = n[2];
+  if (opcode_of(n[0]) == Opcode::Less && opcode_of(n[2]) == Opcode::Atan &&
+      opcode_of(operands_of(n[2])[0]) == Opcode::Div) {
+    const Tensors sides = operands_of(n[0]), ratio = operands_of(operands_of(n[2])[0]);
+    if (sides[0] == ratio[1] && n.builder().uniform_value(sides[1]) == 0) {
+      otherwise = where(both(equal(ratio[0], 0), equal(ratio[1], 0)), 0, n[2]);
+    }
+  }
+  return where(n[0], n[1], otherwise);
+}
+
 constexpr Operator table[] = {
     {"Abs", unary<Opcode::Abs>},
     {"Acos", unary<Opcode::Acos>},
@@ -152,7 +167,7 @@ constexpr Operator table[] = {
     {"Tan", unary<Opcode::Tan>},
     {"Tanh", unary<Opcode::Tanh>},
     {"ThresholdedRelu", [](const Call& n) { return where(less(n.real("alpha", 1), n[0]), n[0], 0); }},
-    {"Where", [](const Call& n) { return where(n[0], n[1], n[2]); }},
+    {"Where", choose},
     {"Xor", binary<Opcode::Xor>},
     {"com.microsoft.BiasGelu", with_bias<Opcode::Gelu>},
     {"com.microsoft.FastGelu", with_bias<Opcode::GeluTanh>},

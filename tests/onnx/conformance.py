@@ -1,0 +1,127 @@
+"""Drives a backend with ONNX's own test runner. As a script, it rewrites the table of operators in docs/onnx.md."""
+
+import collections
+import re
+import sys
+import unittest
+import warnings
+from pathlib import Path
+
+import onnx
+import onnx.backend.test
+from onnx.backend.test.loader import load_model_tests
+
+ROOT = Path(__file__).parents[2]
+MANUAL = ROOT / "docs/onnx.md"
+MARKER = "<!-- The rest is written by tests/onnx/conformance.py. -->\n"
+STANDARD_TYPES = {*range(1, 8), *range(9, 14), onnx.TensorProto.BFLOAT16}
+TRAINING_OR_RANDOM = r"test_(adagrad|adam|(nesterov_)?momentum|training_dropout|gradient|bernoulli)"
+
+# What has standard types and is refused, with what the message must say.
+REFUSED = {
+    "test_image_decoder_": "ImageDecoder",
+    "test_ai_onnx_ml_": "ai.onnx.ml",
+    "test_dequantizepacked_empty": "gguf:q2_k",
+}
+
+# Each is demonstrated in test_conformance.py.
+FAULTY = {
+    "test_dft_inverse": "It expects 1.9e-7, to within 1e-7, where the exact result is 0.",
+    "test_dft_inverse_opset19": "The same.",
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "It has no padding, yet expects a last window to count a position beyond the input. "
+        "Graphmill gives what ONNX Runtime gives, and what onnx 1.21 expected."
+    ),
+}
+
+with warnings.catch_warnings(action="ignore"):
+    NODE_CASES = {case.name: case for case in load_model_tests(kind="node")}
+
+
+def is_eligible(case):
+    """Whether its inputs and outputs are tensors of the standard types, and it neither trains nor draws at random."""
+    graph = case.model.graph
+    types = {value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]}
+    return types <= STANDARD_TYPES and not re.match(TRAINING_OR_RANDOM, case.name)
+
+
+def runner_tests(backend):
+    """By name, a function that raises unless the backend passes. Those that download models are left out."""
+    with warnings.catch_warnings(action="ignore"):
+        groups = onnx.backend.test.BackendTest(backend).test_cases
+    return {
+        name.removesuffix("_cpu"): group(name).debug
+        for kind, group in groups.items()
+        for name in unittest.TestLoader().getTestCaseNames(group)
+        if name.endswith("_cpu") and "Real" not in kind
+    }
+
+
+def passed_by(backend, names):
+    tests, passed = runner_tests(backend), set()
+    for name in names:
+        try:
+            tests[name]()
+        except Exception:
+            continue
+        passed.add(name)
+    return passed
+
+
+def importable_operators():
+    sources = "".join(path.read_text() for path in (ROOT / "compiler/onnx/ops").glob("*.cpp"))
+    tables = "".join(re.findall(r"constexpr Operator table.*?\n};", sources, re.DOTALL))
+    return sorted(re.findall(r'^    \{"([\w.]+)",', tables, re.MULTILINE))
+
+
+def operators_in(graph):
+    for node in graph.node:
+        yield f"{node.domain}.{node.op_type}".lstrip(".")
+        for attribute in node.attribute:
+            yield from operators_in(attribute.g)
+
+
+def report(ours, theirs, peer_version):
+    eligible = [name for name, case in NODE_CASES.items() if is_eligible(case)]
+    users = collections.defaultdict(set)
+    for name in eligible:
+        for operator in operators_in(NODE_CASES[name].model.graph):
+            users[operator].add(name)
+    importable = importable_operators()
+    fused = [name.removeprefix("com.microsoft.") for name in importable if name.startswith("com.microsoft.")]
+    standard = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    failed = sorted(set(eligible) - ours)
+
+    yield f"\nOf the {len(eligible)} such tests in onnx {onnx.__version__}, Graphmill passes {len(ours)}"
+    yield f"({len(ours) / len(eligible):.1%}). ONNX Runtime {peer_version} passes {len(theirs)}.\n"
+    yield "| Test that fails | Why |\n| --- | --- |"
+    for prefix, cause in REFUSED.items():
+        count = sum(name.startswith(prefix) for name in failed)
+        yield f"| `{prefix}{'*' * (count > 1)}` ({count}) | Refused: `{cause}` |"
+    yield from (f"| `{name}` | The test's data are at fault. {FAULTY[name]} |" for name in failed if name in FAULTY)
+    yield "\n## Operators\n"
+    yield f"Not supported: {', '.join(sorted(standard - set(importable)))}.\n"
+    yield f"From `com.microsoft`: {', '.join(fused)}.\n"
+    yield "| Operator | Tests passed, of those that use it |\n| --- | --- |"
+    for operator in importable:
+        if not operator.startswith("com.microsoft."):
+            tests = users[operator]
+            yield f"| {operator} | {f'{len(tests & ours)} of {len(tests)}' if tests else 'none uses it'} |"
+
+
+def main():
+    sys.path.insert(0, str(ROOT / "build/tools/python"))
+    import onnxruntime.backend
+    from graphmill import onnx_backend
+
+    class Peer(onnxruntime.backend.backend.OnnxRuntimeBackend):
+        allowReleasedOpsetsOnly = False
+
+    onnxruntime.set_default_logger_severity(4)
+    eligible = [name for name, case in NODE_CASES.items() if is_eligible(case)]
+    lines = report(passed_by(onnx_backend, eligible), passed_by(Peer, eligible), onnxruntime.__version__)
+    MANUAL.write_text(MANUAL.read_text().partition(MARKER)[0] + MARKER + "\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()
