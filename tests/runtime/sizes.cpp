@@ -58,8 +58,8 @@ Expression random_expression(Dice& dice, const Shape& symbols, int depth) {
 
 TEST_CASE("The range of a size holds all its values, and what is proved of sizes is true") {
   const Shape symbols = make_symbols();
-  for_seeds(1500, [&](Dice& dice) {
-    const Expression a = random_expression(dice, symbols, 4), b = random_expression(dice, symbols, 2);
+  for_seeds(3000, [&](Dice& dice) {
+    const Expression a = random_expression(dice, symbols, 3), b = random_expression(dice, symbols, 2);
     INFO(cat(a.dim, " and ", b.dim));
     const auto [low, high] = std::ranges::minmax(a.values.values);
     REQUIRE(a.dim.range().min <= static_cast<int64_t>(low));
