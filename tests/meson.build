@@ -12,11 +12,8 @@ if not catch2_dep.found()
 endif
 
 subdir('support')
-foreach folder : ['kernels', 'runtime', 'compiler']
-  if import('fs').exists(folder / 'meson.build') and (folder != 'compiler' or get_option('compiler').allowed())
-    subdir(folder)
-  endif
-endforeach
+subdir('kernels')
+subdir('runtime')
 
 if is_variable('python_package')
   subdir('api')
