@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "kernels/select.hpp"
+#include "runtime/backends/interface.hpp"
 
 namespace gmill {
 namespace {
@@ -80,6 +81,20 @@ void Context::set_thread_count(size_t count) {
 void Context::set_executor(HostExecutor executor) {
   Host host = machine_->host();
   host.executor = executor;
+  replace_machine(machine_->threads(), host);
+}
+
+void Context::set_backend(const BackendChoice& choice) {
+  const auto [backend, policy] = choice;
+  if (policy != GMILL_BACKEND_WHERE_FASTER && policy != GMILL_BACKEND_WHERE_SUPPORTED) {
+    fail(GMILL_INVALID_ARGUMENT, static_cast<int64_t>(policy), " is not a policy for a back end");
+  }
+  if (backend && backend->version != std::string_view(GMILL_VERSION)) {
+    fail(GMILL_UNSUPPORTED, "the back end is of Graphmill ", backend->version,
+         ", but the runtime is of " GMILL_VERSION);
+  }
+  Host host = machine_->host();
+  host.backend = choice;
   replace_machine(machine_->threads(), host);
 }
 

@@ -28,6 +28,7 @@ class Context {
   // These keep shapes and preparations. If they throw, the context is as it was.
   void set_thread_count(size_t count);
   void set_executor(HostExecutor executor);
+  void set_backend(const BackendChoice& choice);
   void set_allocator(Allocator Host::* which, const Allocator& allocator);
 
   gmill_argument_type argument_type() const { return argument_type_; }

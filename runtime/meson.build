@@ -9,6 +9,7 @@ graph_schema = custom_target(
 
 # What the compiler needs too: operators and their shape rules, and enough to run them when it folds constants.
 core_sources = files(
+  'backends/delegate.cpp',
   'file/header.cpp',
   'file/reader.cpp',
   'ir/constraints.cpp',
@@ -84,6 +85,8 @@ if get_option('b_sanitize') in ['none', '']
   library_link_args += cpp.get_supported_link_arguments('-static-libstdc++', '-static-libgcc')
 endif
 
+version_define = '-DGMILL_VERSION="@0@"'.format(meson.project_version())
+
 graphmill = library(
   'graphmill',
   'api/context.cpp',
@@ -96,7 +99,7 @@ graphmill = library(
   'input_shapes.cpp',
   'instance.cpp',
   'threads/queue.cpp',
-  cpp_args: '-DGMILL_VERSION="@0@"'.format(meson.project_version()),
+  cpp_args: version_define,
   dependencies: [runtime_core_dep, kernels_dep],
   link_args: library_link_args,
   gnu_symbol_visibility: 'inlineshidden',
@@ -106,9 +109,11 @@ graphmill = library(
 )
 
 graphmill_dep = declare_dependency(link_with: graphmill, include_directories: public_includes)
-install_headers('include/graphmill/graphmill.h', 'include/graphmill/compile.h', subdir: 'graphmill')
+install_headers('include/graphmill/graphmill.h', 'include/graphmill/backend.h', 'include/graphmill/compile.h', subdir: 'graphmill')
 import('pkgconfig').generate(
   name: 'graphmill',
   description: 'Runs compiled neural networks',
   libraries: ['-L${libdir}', '-lgraphmill'],
 )
+
+subdir('backends/onednn')

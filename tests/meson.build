@@ -14,6 +14,7 @@ endif
 subdir('support')
 subdir('kernels')
 subdir('runtime')
+subdir('backends')
 
 if is_variable('python_package')
   subdir('api')

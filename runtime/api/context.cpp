@@ -42,6 +42,11 @@ gmill_status gmill_context_get_thread_count(const gmill_context* context, size_t
   return with(context, nullptr, [&](const Context& own) { required(count, "count") = own.machine().threads(); });
 }
 
+gmill_status gmill_context_set_backend(gmill_context* context, const gmill_backend* backend,
+                                       gmill_backend_policy policy) {
+  return with(context, nullptr, [&](Context& own) { own.set_backend({backend, policy}); });
+}
+
 gmill_status gmill_context_set_executor(gmill_context* context, gmill_executor_fn executor, void* user) {
   return with(context, nullptr, [&](Context& own) { own.set_executor({executor, user}); });
 }

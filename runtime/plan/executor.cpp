@@ -67,7 +67,7 @@ Executor::Executor(const Schedule& schedule, Machine& machine, std::span<int64_t
   for (size_t task = 0; task < placed.tasks.size(); ++task) {
     const Node& node = placed.tasks[task].node;
     Setup setup(*this, task);
-    stages_.push_back({node.op.make_step(setup)});
+    stages_.push_back({make_step(node.op, setup, machine.host().backend)});
     most_operands = std::max(most_operands, node.inputs.size() + node.outputs.size());
   }
   costs_.resize(stages_.size());

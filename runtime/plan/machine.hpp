@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/kernels.hpp"
+#include "runtime/backends/delegate.hpp"
 #include "runtime/ir/step.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/threads/pool.hpp"
@@ -12,6 +13,7 @@ namespace gmill {
 struct Host {
   HostExecutor executor;
   Allocator workspace, outputs;
+  BackendChoice backend;
 };
 
 class Machine {
@@ -45,6 +47,7 @@ class Machine {
   // What stands in the way of the real-time guarantee, or null.
   const char* real_time_obstacle() const {
     if (host_.workspace.reallocate || host_.outputs.reallocate) return "every call asks the allocation callbacks";
+    if (host_.backend.backend) return "a back end allocates as it runs";
     return is_profiling ? "profiling reads the clock" : nullptr;
   }
 

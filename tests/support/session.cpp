@@ -31,9 +31,11 @@ Error failure_of(const std::function<void()>& action) {
   return {GMILL_OK, ""};
 }
 
-std::vector<std::byte> file_of(const Function& function) {
+std::vector<std::byte> file_of(const Function& function, bool single_thread) {
   std::vector<std::byte> file;
-  FileWriter(Module{{function}}).write([&](auto piece) { file.insert(file.end(), piece.begin(), piece.end()); });
+  FileWriter(Module{.functions = {function}, .single_thread = single_thread}).write([&](auto piece) {
+    file.insert(file.end(), piece.begin(), piece.end());
+  });
   return file;
 }
 

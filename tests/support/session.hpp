@@ -11,7 +11,7 @@ void check(gmill_status status);
 // The status and message of the Error that an action throws, or GMILL_OK.
 Error failure_of(const std::function<void()>& action);
 
-std::vector<std::byte> file_of(const Function& function);
+std::vector<std::byte> file_of(const Function& function, bool single_thread = false);
 std::shared_ptr<gmill_graph> open_graph(std::span<const std::byte> file);
 
 ValueId add_weight(Function& function, const Array& array);

@@ -1,0 +1,40 @@
+graphmill_onednn_dep = dependency('', required: false)
+
+# oneDNN ships no pkg-config file. Only a build of it for OpenMP can be held to the calling thread.
+wanted = get_option('onednn')
+dnnl = cpp.find_library('dnnl', has_headers: 'oneapi/dnnl/dnnl.hpp', required: wanted)
+if not dnnl.found()
+  subdir_done()
+endif
+is_suitable = cpp.compiles(
+  '''#include <oneapi/dnnl/dnnl_config.h>
+  #include <oneapi/dnnl/dnnl_version.h>
+  static_assert(DNNL_VERSION_MAJOR == 3 && DNNL_CPU_RUNTIME == DNNL_RUNTIME_OMP);''',
+  name: 'oneDNN 3 for OpenMP',
+)
+if not wanted.require(is_suitable, error_message: 'the back end needs oneDNN 3, built for OpenMP').allowed()
+  subdir_done()
+endif
+
+graphmill_onednn = shared_library(
+  'graphmill-onednn',
+  'backend.cpp',
+  'layer.cpp',
+  cpp_args: version_define,
+  include_directories: project_includes,
+  dependencies: [dnnl, dependency('openmp')],
+  link_args: library_link_args,
+  gnu_symbol_visibility: 'inlineshidden',
+  version: meson.project_version(),
+  soversion: library_soversion,
+  install: true,
+)
+
+graphmill_onednn_dep = declare_dependency(link_with: graphmill_onednn, dependencies: graphmill_dep)
+install_headers('../../include/graphmill/onednn.h', subdir: 'graphmill')
+import('pkgconfig').generate(
+  name: 'graphmill-onednn',
+  description: 'The oneDNN back end of Graphmill',
+  libraries: '-lgraphmill-onednn',
+  requires: 'graphmill',
+)
