@@ -19,6 +19,8 @@ Dim magnitude(const Dim& a) { return proves_at_most(0, a) ? a : max(a, -a); }
 
 Dim truncating_div(const Dim& a, const Dim& b) {
   if (proves_at_most(0, a) && proves_at_most(0, b)) return floor_div(a, b);
+  // PyTorch spells the size after a stride (n - 1) / stride + 1.
+  if (proves_at_most(1, b) && proves_at_most(1 - b, a)) return floor_div(max(a, 0), b);
   return sign(a) * sign(b) * floor_div(magnitude(a), magnitude(b));
 }
 

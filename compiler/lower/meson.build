@@ -18,4 +18,5 @@ lower_sources = files(
   'search.cpp',
   'shaping.cpp',
   'signal.cpp',
+  'simple_sizes.cpp',
 )

@@ -28,6 +28,16 @@ Dim resolve_bound(const Dim& bound, const Dim& length, const Dim& low, const Dim
   return min(max(bound + length * is_less(bound, 0), low), high);
 }
 
+// In the common cases this names the length only once, so that sizes stay simple along a chain of slices.
+Dim forward_distance(const Dim& start, const Dim& end, const Dim& length) {
+  const Dim last = proves_at_most(any_size.max, end) ? length
+                   : proves_at_most(end, -1)         ? length + end
+                                                     : resolve_bound(end, length, 0, length);
+  if (proves_at_most(0, start)) return max(last - start, 0);
+  if (proves_at_most(start, -any_size.max)) return max(last, 0);
+  return max(min(last - (start + length * is_less(start, 0)), last), 0);
+}
+
 Tensor broadcast_new_axis(Tensor x, int axis, const Dim& count) {
   const Tensor expanded = unsqueeze(x, {axis});
   Shape shape = expanded.shape();
@@ -103,7 +113,8 @@ Tensor slice_between(Tensor x, int axis, const Dim& start, const Dim& end, const
   x.builder().constraints().at_least(stride, 1, "the magnitude of the slice's step");
   const Dim first = resolve_bound(start, length, 0, length - backward);
   const Dim last = resolve_bound(end, length, -backward, length - backward);
-  const Dim distance = max(select(backward, first - last, last - first), 0);
+  const Dim distance =
+      backward == 0 ? forward_distance(start, end, length) : max(select(backward, first - last, last - first), 0);
   return slice(x, axis, max(first, 0), ceil_div(distance, max(stride, 1)), step);
 }
 

@@ -86,7 +86,10 @@ void Scope::import(const Node& node) {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;
     if (i >= results.size()) fail(GMILL_UNSUPPORTED, "its output '", node.outputs[i], "' is not supported");
-    values_[node.outputs[i]] = results[i];
+    Value& value = values_[node.outputs[i]] = results[i];
+    for (Tensor* tensor : {&value.tensor, &value.unrounded}) {
+      if (*tensor) *tensor = simplify_(*tensor);
+    }
   }
 }
 

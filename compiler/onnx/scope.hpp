@@ -4,6 +4,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "compiler/lower/simple_sizes.hpp"
 #include "compiler/onnx/assumptions.hpp"
 #include "compiler/onnx/value.hpp"
 
@@ -44,6 +45,7 @@ class Scope {
   std::string prefix_;    // For the names of its nodes.
   int depth_ = 0;
   std::unordered_map<std::string_view, Value> values_;
+  lower::SimpleSizes simplify_;
 };
 
 }  // namespace gmill::onnx

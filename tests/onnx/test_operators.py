@@ -270,3 +270,25 @@ def test_pytorchs_atan2_is_zero_at_the_origin_but_a_plain_quotient_is_not():
     phase, angle = run(model, y=y, x=x)
     assert_same([phase], [np.arctan2(y, x)])
     assert np.isnan(angle[0])
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "@ = Slice(#, starts, ends, axes)",
+        "@ = Slice(#, last, first, axes, backward)",
+        "@n = Shape<start=2>(#) @f = Cast<to=1>(@n) @p = Mod<fmod=1>(@f, three) @i = Cast<to=7>(@p)"
+        " @pads = Concat<axis=0>(@i, @i) @x = Pad(#, @pads, zero, axes) @ = MaxPool<kernel_shape=[3,3]>(@x)",
+    ],
+)
+def test_sizes_stay_manageable_along_a_deep_chain(layer):
+    layers = (f"{layer.replace('@', f't{i}').replace('#', f'x{i}')} x{i + 1} = Sin(t{i})" for i in range(20))
+    bounds = {"starts": [1, -50], "ends": [-1, 2**62], "last": [-2, 70], "first": [0, -60], "backward": [-1, -1]}
+    model = parse(
+        f"(float[1,2,H,W] x0) => (x20) {{ {' '.join(layers)} }}",
+        axes=[2, 3],
+        three=np.float32(3),
+        zero=np.float32(0),
+        **bounds,
+    )
+    check(model, {"x0": normal(1, 2, 64, 91)}, {"x0": normal(1, 2, 77, 50)})

@@ -139,9 +139,12 @@ Tensor pad_axes(const Call& n) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const Dim &before = amounts[i], &after = amounts[axes.size() + i];
     // A crop may reach into a constant that the other end adds. The other modes repeat only what the crop leaves.
-    x = mode == PadMode::Constant
-            ? pad(pad(x, axes[i], max(before, 0), max(after, 0), mode, fill), axes[i], min(before, 0), min(after, 0))
-            : pad(x, axes[i], before, after, mode);
+    if (mode == PadMode::Constant) {
+      const Dim size = before + x.size(axes[i]) + after;
+      x = slice(pad(x, axes[i], max(before, 0), max(after, 0), mode, fill), axes[i], max(-before, 0), size);
+    } else {
+      x = pad(x, axes[i], before, after, mode);
+    }
   }
   return x;
 }
