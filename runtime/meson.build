@@ -85,10 +85,7 @@ if get_option('b_sanitize') in ['none', '']
   library_link_args += cpp.get_supported_link_arguments('-static-libstdc++', '-static-libgcc')
 endif
 
-version_define = '-DGMILL_VERSION="@0@"'.format(meson.project_version())
-
-graphmill = library(
-  'graphmill',
+library_sources = files(
   'api/context.cpp',
   'api/graph.cpp',
   'api/library.cpp',
@@ -99,6 +96,12 @@ graphmill = library(
   'input_shapes.cpp',
   'instance.cpp',
   'threads/queue.cpp',
+)
+version_define = '-DGMILL_VERSION="@0@"'.format(meson.project_version())
+
+graphmill = library(
+  'graphmill',
+  library_sources,
   cpp_args: version_define,
   dependencies: [runtime_core_dep, kernels_dep],
   link_args: library_link_args,

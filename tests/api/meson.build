@@ -1,10 +1,26 @@
-# It replaces glibc's allocator, as a sanitizer would too.
-api_hosts = []
-if host_machine.system() == 'linux' and get_option('b_sanitize') in ['none', '']
-  api_hosts += executable(
-    'real_time',
-    'real_time.c',
-    dependencies: [graphmill_dep, dependency('threads'), dependency('dl')],
-    link_args: '-Wl,-z,now',
-  )
+# Small hosts, which the tests beside them run.
+api_hosts = [executable('live_bytes', 'live_bytes.cpp', dependencies: runtime_core_dep)]
+
+if host_machine.system() != 'linux' or get_option('b_sanitize') not in ['none', '']
+  subdir_done()
 endif
+
+api_hosts += executable(
+  'real_time',
+  'real_time.c',
+  dependencies: [graphmill_dep, dependency('threads'), dependency('dl')],
+  link_args: '-Wl,-z,now',
+)
+
+# It has its own copy of the runtime, but not of the kernels, which keep no state and take long to compile.
+executable(
+  'threads',
+  'threads.cpp',
+  core_sources,
+  library_sources,
+  cpp_args: ['-fsanitize=thread', version_define],
+  link_args: '-fsanitize=thread',
+  dependencies: [runtime_core_dep, kernels_dep, xxhash_dep],
+  override_options: ['optimization=0'],
+  build_by_default: false,
+)

@@ -155,7 +155,8 @@ def test_every_operator_in_onnxs_node_tests(watch, node_cases):
             if "obstacle" not in outcomes[case.name]:
                 break
     assert len(outcomes) > 1000
-    assert {name: counts for name, counts in outcomes.items() if counts != CLEAN} == {}
+    faults = [f"{name}: {counts}" for name, counts in outcomes.items() if counts != CLEAN]
+    assert not faults, "\n".join(faults)
 
 
 CASES = [case for case in STREAMING + WHOLE_INPUT if "/" in case.file or case.file in TESTED]

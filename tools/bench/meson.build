@@ -7,4 +7,5 @@ alias_target(
     cpp_args: ['-march=native', '-ffp-contract=fast'],
     build_by_default: false,
   ),
+  shared_module('overhead', 'overhead.cpp', dependencies: graphmill_dep, build_by_default: false),
 )

@@ -13,7 +13,7 @@ from typing import Any
 
 import graphmill
 
-from tools.bench import measure, timer
+from tools.bench import measure, overhead, timer
 from tools.bench.contenders import PEERS, RefusedError
 from tools.bench.measure import OURS, TOLERANCE, Result, Timing
 from tools.dev import zoo
@@ -26,6 +26,8 @@ _ROW = "{:<22}{:>11}{:>11}{:>13}{:>11}{:>8}{:>9}{:>9}"
 def _time_text(seconds: float | None) -> str:
     if seconds is None:
         return "-"
+    if seconds < 1e-6:
+        return f"{seconds * 1e9:.0f} ns"
     return f"{seconds * 1e6:.1f} µs" if seconds < 1e-3 else f"{seconds * 1e3:.2f} ms"
 
 
@@ -78,8 +80,17 @@ def _run_suite(suite: str, cases: list[Case], options: argparse.Namespace) -> di
     return {"geometric_mean": means, "failures": failures, "results": [asdict(result) for result in results]}
 
 
+def _run_overhead() -> dict[str, Any]:
+    print("\noverhead")
+    seconds = overhead.measure()
+    for name, each in seconds.items():
+        print(f"{name:<33}{_time_text(each):>11}")
+    return {"failures": {}, "seconds": seconds}
+
+
 def _parser() -> argparse.ArgumentParser:
     listing = " ".join(f"{suite}: {', '.join(case.name for case in cases)}." for suite, cases in SUITES.items())
+    listing += " overhead: what the C API itself costs."
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__, epilog=listing)
     parser.add_argument("names", nargs="*", help="a suite, or any part of a model's name; the default is all")
     parser.add_argument("--threads", type=int, default=1, metavar="N", help="for every contender (default: 1)")
@@ -100,11 +111,12 @@ def main() -> None:
         for suite, cases in SUITES.items()
     }
     files = [case.file for cases in chosen.values() for case in cases]
-    if not files:
+    times_overhead = "overhead" in (options.names or ["overhead"])
+    if not files and not times_overhead:
         parser.error(f"no model matches. {parser.epilog}")
     if "GRAPHMILL_MODELS" not in os.environ:
         parser.error("set GRAPHMILL_MODELS to the folder of real models and inputs that docs/models.md describes")
-    files += ["minilm-tokenizer.json"] * ("minilm.onnx" in files)
+    files += ["minilm-tokenizer.json"] * ("minilm.onnx" in files) + overhead.FILES * times_overhead
     zoo.fetch(Environment(Path(sys.prefix)), (file for file in files if "/" not in file))
 
     setup = {
@@ -116,6 +128,8 @@ def main() -> None:
     }
     print(", ".join(f"{key}: {value}" for key, value in setup.items()))
     suites = {suite: _run_suite(suite, cases, options) for suite, cases in chosen.items() if cases}
+    if times_overhead:
+        suites["overhead"] = _run_overhead()
     if options.json:
         options.json.write_text(json.dumps({"setup": setup, "suites": suites}, indent=1))
     sys.exit(any(suite["failures"] for suite in suites.values()))

@@ -46,6 +46,8 @@ def test(environment: Environment, options: argparse.Namespace) -> None:
         return variants.test_sanitized(environment)
     if options.aarch64:
         return variants.test_aarch64(environment)
+    if options.threads:
+        return variants.test_threads(environment)
 
     def download() -> None:
         environment.install("test")
@@ -89,6 +91,7 @@ def _parser() -> argparse.ArgumentParser:
 
     variant = commands.add_parser("test", help="run the tests").add_mutually_exclusive_group()
     variant.add_argument("--sanitize", action="store_true", help="the kernels and runtime, under ASan and UBSan")
+    variant.add_argument("--threads", action="store_true", help="the runtime, under ThreadSanitizer")
     variant.add_argument("--aarch64", action="store_true", help="the kernels and runtime, on emulated NEON")
 
     command = commands.add_parser("wheel", help="leave an installable wheel in dist/")

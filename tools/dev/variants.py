@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from tools.dev.build import JOBS, configure
+from tools.dev.build import BUILD, JOBS, build, configure
 from tools.dev.environment import ROOT, Environment, side_environment
 
 _TRIPLE = "aarch64-conda-linux-gnu"
@@ -15,6 +15,13 @@ def test_sanitized(environment: Environment) -> None:
     _test(
         environment, ROOT / "build-sanitize", "-Db_sanitize=address,undefined", "-Doptimization=1", "-Db_ndebug=false"
     )
+
+
+def test_threads(environment: Environment) -> None:
+    environment.install("test")
+    build(environment, "python", "tests/api/threads")
+    report = f"--junit-xml={BUILD}/threads.xml"
+    environment.run("python", "-m", "pytest", "--quiet", report, "-m", "thread_sanitizer", "tests/api/test_threads.py")
 
 
 def test_aarch64(environment: Environment) -> None:

@@ -1,0 +1,80 @@
+"""How much memory contexts take."""
+
+import ctypes
+import subprocess
+from pathlib import Path
+
+import c_api as api
+import graphmill
+import numpy as np
+import pytest
+
+from tools.zoo.cases import STREAMING, WHOLE_INPUT
+from tools.zoo.catalogue import TESTED
+from tools.zoo.reference import Reference
+
+CASES = [case for case in STREAMING + WHOLE_INPUT if "/" in case.file or case.file in TESTED]
+
+
+@pytest.mark.parametrize("is_fixed", [True, False], ids=["fixed", "dynamic"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_the_workspace_is_within_a_tenth_of_the_tensors_alive_at_once(build, models, request, tmp_path, case, is_fixed):
+    if case.file in TESTED:
+        request.getfixturevalue("zoo")
+    inputs = case.feed()[0] | (Reference(case.path).zeros(case.states.values()) if case.states else {})
+    shapes = {name: array.shape for name, array in inputs.items()}
+    graph = graphmill.compile(case.path, tmp_path / "graph", shapes=shapes if is_fixed else {}, pins=case.pins)
+    context = graph.context(threads=1)
+    context.run(inputs)
+    sizes = [str(size) for argument in graph.inputs for size in shapes[argument.name]]
+    alive = int(subprocess.check_output([build / "tests/api/live_bytes", tmp_path / "graph", *sizes]))
+    assert alive <= context.workspace_size <= 1.1 * alive
+
+
+class Heap(ctypes.Structure):
+    _fields_ = (("fields", ctypes.c_size_t * 10),)
+
+
+def heap_bytes():
+    """What glibc has handed out: its mapped blocks, and the others."""
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = Heap
+    fields = mallinfo().fields
+    return fields[4] + fields[7]
+
+
+def test_memory_stays_flat_over_ten_thousand_shapes():
+    data = api.model(
+        """f (float[1, 4, h, w] x) => (float[n] y) <float zero = {0}, int64[1] flat = {-1}> {
+            wide = Conv<pads = [1, 1, 1, 1]>(x, kernel)  soft = Softmax(wide)  centred = Sub(soft, wide)
+            line = Reshape(centred, flat)  mask = Greater(line, zero)  kept = Compress(line, mask)  y = Neg(kept)
+        }""",
+        kernel=api.random(8, 4, 3, 3),
+    )
+    context, pixels = graphmill.compile(data).context(threads=1), api.random(4 * 100 * 100)
+    shapes = np.random.default_rng(0).permutation([(h, w) for h in range(1, 101) for w in range(1, 101)]).tolist()
+    context.run({"x": pixels.reshape(1, 4, 100, 100)})
+    before = heap_bytes()
+    for height, width in shapes:
+        context.run({"x": pixels[: 4 * height * width].reshape(1, 4, height, width)})
+    assert heap_bytes() - before < 16 << 10
+
+
+def test_a_hundred_contexts_share_one_copy_of_the_weights(tmp_path):
+    def resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+
+    kernel, matrix, x = api.random(64, 64, 3, 3), api.random(1024, 2048), api.random(1, 64, 16, 16)
+    text = """f (float[1, 64, 16, 16] x) => (float[1, 2048] y) {
+        wide = Conv<pads = [1, 1, 1, 1]>(x, kernel)  small = MaxPool<kernel_shape = [4, 4], strides = [4, 4]>(wide)
+        flat = Flatten(small)  y = MatMul(flat, matrix)
+    }"""
+    graph = graphmill.compile(api.model(text, kernel=kernel, matrix=matrix), tmp_path / "graph", single_thread=True)
+    first = graph.context()
+    expected = first.run({"x": x})["y"]
+    before = resident_bytes(), heap_bytes()
+    contexts = [graph.context() for _ in range(100)]
+    assert all(np.array_equal(context.run({"x": x})["y"], expected) for context in contexts)
+    # Each has a workspace, and scratch for a tile. A transformed copy of the kernel would be at least four times it.
+    allowance = first.workspace_size + 3 * kernel.nbytes
+    assert max(resident_bytes() - before[0], heap_bytes() - before[1]) / 100 < allowance
