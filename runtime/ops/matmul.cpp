@@ -51,7 +51,6 @@ class MatMulStep final : public Step {
     a_ = a.address;
     b_ = b.address;
     depth_ = a.size_from_end(1);
-    a_step_ = a.stride_from_end(1);
     epilogue_.resize(sizes);
     nest_.clear();
     nest_.columns = epilogue_.axis(sizes, y.rank - 1);
@@ -65,13 +64,14 @@ class MatMulStep final : public Step {
     nest_.merge();
     // Any axis that keeps to one matrix of weights can serve as the rows.
     nest_.rows = nest_.take([](const auto& axis) { return axis.strides[Epilogue::b] == 0; });
+    gemm_ = {.depth = depth_, .a_row = nest_.rows.strides[Epilogue::a], .a_step = a.stride_from_end(1)};
     const ProductTile tile =
         choose_tile({nest_.count(), nest_.rows.size, nest_.columns.size, depth_, depth_}, sizes.threads, kernels_);
     return {nest_.cut(tile.rows, tile.columns), epilogue_.scratch(), 2 * y.count() * depth_};
   }
 
   void run(const Frame& frame, int64_t first, int64_t last, std::byte* scratch) const override {
-    kernels::Gemm gemm{.depth = depth_, .a_row = nest_.rows.strides[Epilogue::a], .a_step = a_step_};
+    kernels::Gemm gemm = gemm_;
     nest_.for_tiles(first, last, [&](const auto& tile) {
       gemm.rows = tile.rows;
       gemm.columns = tile.columns;
@@ -88,7 +88,8 @@ class MatMulStep final : public Step {
   const kernels::Kernels& kernels_;
   Epilogue epilogue_;
   Address a_, b_;
-  int64_t depth_ = 0, a_step_ = 0;
+  int64_t depth_ = 0;
+  kernels::Gemm gemm_;  // What all tiles share. Copying it is quicker than clearing one.
   Panels panels_;
   Epilogue::Loops nest_;
 };

@@ -21,6 +21,14 @@ std::optional<int64_t> Executor::most_bytes(int buffer) const {
   return most < Arena::too_large ? std::optional(std::max<int64_t>(most, 0)) : std::nullopt;
 }
 
+bool Executor::has_bounded_shape(ValueId value) const {
+  const std::vector<int>& slots = schedule_.value_slots[value];
+  for (size_t size = 1; size < slots.size(); size += 2) {
+    if (ranges_[slots[size]].max >= Arena::too_large) return false;
+  }
+  return true;
+}
+
 int64_t Executor::arena_bound(int segment) {
   const auto size = [&](int buffer) { return most_bytes(buffer).value_or(Arena::too_large); };
   return schedule_.segments[segment].arena.lay_out(size, trial_starts_, ends_);
@@ -70,6 +78,9 @@ gmill_shape_certainty Executor::bound(std::span<Range> limits) {
   for (int buffer = 0; buffer < std::ssize(schedule_.buffer_slots); ++buffer) {
     if (!most_bytes(buffer)) return GMILL_SHAPES_UNBOUNDED;
   }
+  for (ValueId value = 0; value < std::ssize(schedule_.value_slots); ++value) {
+    if (!has_bounded_shape(value)) return GMILL_SHAPES_UNBOUNDED;
+  }
   return certainty;
 }
 
@@ -99,12 +110,11 @@ void Executor::reserve_for_ranges(Residency residency, bool with_workspace) {
     block.reserve(size);
     block.make_resident(residency);
   };
-  const auto is_bounded = [&](ValueId value) {
-    const auto is_small = [&](int slot) { return std::abs(ranges_[slot].max) < Arena::too_large; };
-    return std::ranges::all_of(schedule_.value_slots[value], is_small);
-  };
+  const auto is_bounded = [&](ValueId value) { return has_bounded_shape(value); };
   ready_segments_ = 0;
-  std::ranges::transform(ranges_, slots_.begin(), &Range::max);
+  // A stride or an offset can lack a bound where the sizes have one, and no step's needs depend on those.
+  const auto top = [](Range range) { return range.max < Arena::too_large || range.min == range.max ? range.max : 0; };
+  std::ranges::transform(ranges_, slots_.begin(), top);
   auto body = bodies_.begin();
   for (int index = 0; index < std::ssize(arenas_) && may_run(index); ++index) {
     const Schedule::Segment& segment = schedule_.segments[index];

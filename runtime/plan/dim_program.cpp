@@ -27,6 +27,12 @@ int DimProgram::slot(const Dim& dim) {
   return segments_[segment].operations.emplace_back(parts.op, add_slot(dim, segment), left, right).slot;
 }
 
+int DimProgram::known_slot(const Dim& dim) const {
+  const auto known = slots_.find(dim);
+  if (known == slots_.end()) fail(GMILL_INTERNAL_ERROR, "a step needs the size ", dim, ", which its operator lacks");
+  return known->second;
+}
+
 void DimProgram::run(int segment, std::span<const int64_t> symbols, std::span<int64_t> slots) const {
   for (const Load& load : segments_[segment].loads) slots[load.slot] = symbols[load.symbol->id];
   for (const auto& [op, slot, left, right] : segments_[segment].operations) {

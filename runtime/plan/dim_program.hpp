@@ -17,6 +17,8 @@ class DimProgram {
   void bind_in(int segment, const Dim& symbol);
   // Where the value of `dim` will be.
   int slot(const Dim& dim);
+  // The same, for a size that it already has.
+  int known_slot(const Dim& dim) const;
   // The first in which a slot is known.
   int segment_of(int slot) const { return levels_[slot]; }
   // What the slots hold before anything runs: the constants.

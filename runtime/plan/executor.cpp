@@ -25,8 +25,9 @@ class Executor::Setup final : public StepSetup {
  public:
   Setup(Executor& executor, size_t task)
       : executor_(executor), placed_(executor.schedule_.placed), task_(task), node_(placed_.tasks[task].node) {
-    for (const ValueId value : node_.inputs) inputs_.push_back(placed_.values[value].type);
-    for (const ValueId value : node_.outputs) outputs_.push_back(placed_.values[value].type);
+    const Types types = executor.schedule_.operand_types[task];
+    inputs_ = types.first(node_.inputs.size());
+    outputs_ = types.last(node_.outputs.size());
   }
 
   const kernels::Kernels& kernels() const override { return executor_.machine_.kernels(); }
@@ -41,7 +42,7 @@ class Executor::Setup final : public StepSetup {
   }
 
   int slot(const Dim& dim) override {
-    const int slot = executor_.dims_.slot(dim);
+    const int slot = executor_.dims_.known_slot(dim);
     expect(executor_.dims_.segment_of(slot) <= placed_.tasks[task_].segment, "a size is used before it is known");
     return slot;
   }
@@ -57,13 +58,14 @@ class Executor::Setup final : public StepSetup {
   const PlacedFunction& placed_;
   size_t task_;
   const Node& node_;
-  std::vector<TensorType> inputs_, outputs_;
+  Types inputs_, outputs_;
 };
 
 Executor::Executor(const Schedule& schedule, Machine& machine, std::span<int64_t> symbols)
     : schedule_(schedule), machine_(machine), symbols_(symbols), dims_(schedule.dims) {
   const PlacedFunction& placed = schedule.placed;
   size_t most_operands = 0;
+  stages_.reserve(placed.tasks.size());
   for (size_t task = 0; task < placed.tasks.size(); ++task) {
     const Node& node = placed.tasks[task].node;
     Setup setup(*this, task);

@@ -116,6 +116,7 @@ class Executor {
   }
   Range output_range(size_t index, size_t axis) const { return ranges_[output_slot(index, axis)]; }
   std::optional<int64_t> most_bytes(int buffer) const;
+  bool has_bounded_shape(ValueId value) const;
   int64_t arena_bound(int segment);
   gmill_shape_certainty bound(std::span<Range> limits);
   void limit_results_of_branch(size_t task, std::span<Range> limits) const;
@@ -125,7 +126,7 @@ class Executor {
   const Schedule& schedule_;
   Machine& machine_;
   std::span<int64_t> symbols_;
-  DimProgram dims_;  // The schedule's, and the sizes that steps ask for.
+  const DimProgram& dims_;
   std::vector<Inner> bodies_;
   std::vector<Stage> stages_;
   std::vector<Cost> costs_;

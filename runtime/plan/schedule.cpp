@@ -48,6 +48,18 @@ void add_value(Schedule& schedule, ValueId value, int segment) {
   for (const int slot : slots) expect(schedule.dims.segment_of(slot) <= segment, "a size is used before it is known");
 }
 
+// What its step may ask for as it is made. Sizes within bodies are their own business.
+void describe_task(Schedule& schedule, const Node& node) {
+  std::vector<TensorType>& types = schedule.operand_types.emplace_back();
+  for (const auto* values : {&node.inputs, &node.outputs}) {
+    for (const ValueId value : *values) types.push_back(schedule.placed.values[value].type);
+  }
+  if (!schedule.bodies.back().empty()) return;
+  for (const Attribute& attribute : node.op.attributes()) {
+    for (const Dim& size : attribute.dims) schedule.dims.slot(size);
+  }
+}
+
 void plan_arenas(Schedule& schedule) {
   const PlacedFunction& placed = schedule.placed;
   std::vector<Lifetime> lifetimes(placed.buffers.size(), {.first = -1});
@@ -93,6 +105,7 @@ Schedule::Schedule(const Function& function)
     for (const ValueId value : node.outputs) add_value(*this, value, segment);
     std::vector<Schedule>& own = bodies.emplace_back();
     for (const Body& body : bodies_of(node.op)) own.emplace_back(*body);
+    describe_task(*this, node);
   }
   plan_arenas(*this);
 }

@@ -31,7 +31,9 @@ struct Schedule {
   // These hold slots of `dims`. A value has its offset, and then a size and a stride for each axis.
   std::vector<std::vector<int>> value_slots;
   std::vector<int> buffer_slots;
-  std::vector<std::vector<Schedule>> bodies;  // For each task.
+  // For each task.
+  std::vector<std::vector<TensorType>> operand_types;  // Of its inputs, and then its results.
+  std::vector<std::vector<Schedule>> bodies;
 };
 
 }  // namespace gmill

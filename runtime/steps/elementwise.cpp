@@ -150,8 +150,31 @@ void Elementwise::run_block(int64_t rows, int64_t columns, Rows* places) const {
   }
 }
 
+void Elementwise::place_constants(Rows* places) const {
+  for (const Constant& constant : constants_) {
+    places[constant.place] = {const_cast<std::byte*>(constant.splat.data()), 0, splat_width - 1};
+  }
+}
+
+// One short line with no gaps, as most of a streaming model's are, needs neither blocks nor staging.
 void Elementwise::run(int64_t rows, int64_t columns, const Source* inputs, const kernels::Matrix<void>& y,
                       std::byte* scratch) const {
+  if (rows > 1 || columns > block || (y.column_stride != 1 && columns > 1))
+    return run_blocks(rows, columns, inputs, y, scratch);
+  Rows places[max_places];
+  for (const auto& [place, size] : inputs_) {
+    const Source& x = inputs[place - 1];
+    if (x.column_stride != 1 && columns > 1) return run_blocks(rows, columns, inputs, y, scratch);
+    places[place] = {static_cast<std::byte*>(const_cast<void*>(x.data)), 0, -1};
+  }
+  place_constants(places);
+  for (const int place : temporaries_) places[place] = {std::exchange(scratch, scratch + register_bytes_), 0, -1};
+  places[result] = {static_cast<std::byte*>(y.data), 0, -1};
+  for (const auto& [run, at] : loops_) run(places[at[0]], places[at[1]], places[at[2]], places[at[3]], rows, columns);
+}
+
+[[gnu::noinline]] void Elementwise::run_blocks(int64_t rows, int64_t columns, const Source* inputs,
+                                               const kernels::Matrix<void>& y, std::byte* scratch) const {
   const auto is_direct = [&](const auto& matrix) { return matrix.column_stride == 1 || columns == 1; };
   bool is_staged = !is_direct(y), is_transposed = is_staged, has_splats = false;
   for (const Staged& input : inputs_) {
@@ -167,9 +190,7 @@ void Elementwise::run(int64_t rows, int64_t columns, const Source* inputs, const
   }
 
   Rows places[max_places];
-  for (const Constant& constant : constants_) {
-    places[constant.place] = {const_cast<std::byte*>(constant.splat.data()), 0, splat_width - 1};
-  }
+  place_constants(places);
   for (int64_t row = 0; row < rows; row += height) {
     for (int64_t column = 0; column < columns; column += width) {
       const int64_t tall = std::min(height, rows - row), wide = std::min(width, columns - column);

@@ -47,6 +47,9 @@ class Elementwise {
     alignas(64) std::array<std::byte, splat_width * sizeof(double)> splat;
   };
 
+  void place_constants(kernels::Rows* places) const;
+  void run_blocks(int64_t rows, int64_t columns, const Source* inputs, const kernels::Matrix<void>& y,
+                  std::byte* scratch) const;
   void run_block(int64_t rows, int64_t columns, kernels::Rows* places) const;
 
   const kernels::Kernels& kernels_;

@@ -87,6 +87,8 @@ class Nest {
       for (int64_t& stride : blocks.strides) stride *= blocks.size > 1 ? block : 0;
     }
     is_whole_ = count() == 1;
+    whole_.rows = rows.size;
+    whole_.columns = columns.size;
     return count();
   }
 
@@ -97,7 +99,18 @@ class Nest {
   }
 
   void for_tiles(int64_t first, int64_t last, auto&& body) const {
-    if (is_whole_) return body(Tile{{}, 0, 0, rows.size, columns.size});
+    is_whole_ ? body(whole_) : walk_tiles(first, last, body);
+  }
+
+  static bool continues(const Axis& outer, const Axis& inner) {
+    for (int i = 0; i < Operands; ++i) {
+      if (outer.strides[i] != inner.strides[i] * inner.size) return false;
+    }
+    return true;
+  }
+
+ private:
+  [[gnu::noinline]] void walk_tiles(int64_t first, int64_t last, auto&& body) const {
     const size_t rank = axes_.size();
     std::array<int64_t, max_rank + 2> index{};
     Tile tile{};
@@ -122,17 +135,10 @@ class Nest {
     }
   }
 
-  static bool continues(const Axis& outer, const Axis& inner) {
-    for (int i = 0; i < Operands; ++i) {
-      if (outer.strides[i] != inner.strides[i] * inner.size) return false;
-    }
-    return true;
-  }
-
- private:
   std::vector<Axis> axes_;
   std::array<int64_t, 2> blocks_{};
   bool is_whole_ = false;
+  Tile whole_{};  // Kept, since clearing its offsets would take as long as a tiny step.
 };
 
 // Enough elements that a task's own cost does not show, and few enough to share out.
