@@ -27,6 +27,24 @@ int DimProgram::slot(const Dim& dim) {
   return segments_[segment].operations.emplace_back(parts.op, add_slot(dim, segment), left, right).slot;
 }
 
+int DimProgram::product_slot(const Shape& factors) {
+  Dim constant = 1;
+  for (const Dim& factor : factors) constant = factor.is_constant() ? constant * factor : constant;
+  int product = slot(constant);
+  for (const Dim& factor : factors) {
+    if (factor.is_constant()) continue;
+    const int other = slot(max(factor, 0)), segment = std::max(levels_[product], levels_[other]);
+    const auto [known, is_new] = products_.try_emplace({product, other}, initial_.size());
+    if (is_new) {
+      segments_[segment].operations.push_back({DimOp::Mul, known->second, product, other});
+      initial_.push_back(0);
+      levels_.push_back(segment);
+    }
+    product = known->second;
+  }
+  return product;
+}
+
 int DimProgram::known_slot(const Dim& dim) const {
   const auto known = slots_.find(dim);
   if (known == slots_.end()) fail(GMILL_INTERNAL_ERROR, "a step needs the size ", dim, ", which its operator lacks");

@@ -1,6 +1,7 @@
 // Symbolic sizes, compiled to a list of integer operations, so that changing shapes is quick and allocates nothing.
 #pragma once
 
+#include <map>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -17,7 +18,9 @@ class DimProgram {
   void bind_in(int segment, const Dim& symbol);
   // Where the value of `dim` will be.
   int slot(const Dim& dim);
-  // The same, for a size that it already has.
+  // Where the product of the factors will be. Its range is tighter than that of the expanded polynomial.
+  int product_slot(const Shape& factors);
+  // The same as `slot`, for a size that it already has.
   int known_slot(const Dim& dim) const;
   // The first in which a slot is known.
   int segment_of(int slot) const { return levels_[slot]; }
@@ -62,6 +65,7 @@ class DimProgram {
   std::vector<int64_t> initial_;
   std::vector<int> levels_;
   std::unordered_map<Dim, int, DimHash> slots_;
+  std::map<std::pair<int, int>, int> products_;
 };
 
 }  // namespace gmill

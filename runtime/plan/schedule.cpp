@@ -60,6 +60,24 @@ void describe_task(Schedule& schedule, const Node& node) {
   }
 }
 
+// By buffer. Where a value fills one, they are its sizes and that of its elements.
+std::vector<Shape> factors_of_buffers(const PlacedFunction& placed) {
+  std::vector<Shape> factors(placed.buffers.size());
+  for (size_t value = 0; value < placed.values.size() && !factors.empty(); ++value) {
+    const TensorType& type = placed.values[value].type;
+    const int buffer = placed.placements[value].buffer;
+    if (!factors[buffer].empty() || type.storage != Storage::Strided) continue;
+    if (byte_size(type) != placed.buffers[buffer].bytes) continue;
+    factors[buffer] = type.shape;
+    factors[buffer].emplace_back(size_of(type.dtype));
+  }
+  for (size_t buffer = 0; buffer < factors.size(); ++buffer) {
+    if (factors[buffer].empty() || placed.buffers[buffer].bytes.is_constant())
+      factors[buffer] = {placed.buffers[buffer].bytes};
+  }
+  return factors;
+}
+
 void plan_arenas(Schedule& schedule) {
   const PlacedFunction& placed = schedule.placed;
   std::vector<Lifetime> lifetimes(placed.buffers.size(), {.first = -1});
@@ -73,11 +91,12 @@ void plan_arenas(Schedule& schedule) {
       }
     }
   }
+  const std::vector<Shape> factors = factors_of_buffers(placed);
   std::vector<std::vector<Lifetime>> by_segment(schedule.segments.size());
   for (int i = 0; i < std::ssize(placed.buffers); ++i) {
     const Buffer& buffer = placed.buffers[i];
     const auto [unused, first, last, size] = lifetimes[i];
-    const int slot = schedule.buffer_slots.emplace_back(schedule.dims.slot(buffer.bytes));
+    const int slot = schedule.buffer_slots.emplace_back(schedule.dims.product_slot(factors[i]));
     expect(schedule.dims.segment_of(slot) <= buffer.segment, "a size is used before it is known");
     if (buffer.kind == Buffer::Output) schedule.segments[buffer.segment].outputs.push_back(buffer.index);
     if (buffer.kind == Buffer::Workspace && first >= 0)
