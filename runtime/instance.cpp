@@ -33,7 +33,7 @@ void Instance::imitate(const Instance& other, gmill_argument_type type) {
 
 // A host that brings its own workspace and outputs expects a single-thread graph not to allocate, prepared or not.
 void Instance::reserve_ahead() {
-  if (!graph_.module().single_thread || !executor_.has_late_sizes()) return;
+  if (!graph_.module().single_thread || !executor_.has_late_sizes() || machine_.host().backend.backend) return;
   shapes_.mark();
   try {
     executor_.reserve(Residency::Lazy, false);

@@ -59,7 +59,7 @@ class Step(ctypes.Structure):
     )
 
 
-class Failed(Exception):  # noqa: N818
+class Failed(Exception):
     def __init__(self, status, message):
         super().__init__(message)
         self.status = status

@@ -2,9 +2,11 @@
 
 import ctypes
 import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_size_t
+from pathlib import Path
 
 import c_api as api
 import numpy as np
@@ -309,12 +311,12 @@ def test_the_hosts_executor_replaces_the_contexts_threads(context):
             list(host.map(lambda index: task(job, index), reversed(range(count))))
 
         list(host.map(threading.Barrier(2).wait, [None, None]))
-        threads = len(os.listdir("/proc/self/task"))
+        threads = len(list(Path("/proc/self/task").iterdir()))
         c.context_set_executor(context, executor, 6)
         c.context_set_thread_count(context, 3)
         assert np.array_equal(run(context, x), alone)
         assert set(counts) == {(6, 3)}
-        assert len(os.listdir("/proc/self/task")) <= threads
+        assert len(list(Path("/proc/self/task").iterdir())) <= threads
     counts.clear()
     c.context_set_executor(context, None, None)
     assert np.array_equal(run(context, x), alone)
@@ -397,3 +399,24 @@ def test_profile(context):
     assert (older.operation, older.flops) == (first.operation, 77)
     with fails(api.INVALID_ARGUMENT, "no step 2"):
         c.context_get_step(context, None, 2, api.Step(ctypes.sizeof(api.Step)))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_the_child_of_a_fork_can_use_and_destroy_a_context(context):
+    x, y = random(5000, 24), np.zeros((5000, 8), np.float32)
+    c.context_set_thread_count(context, 2)
+    expected, arguments = run(context, x), pointers(y, x)
+
+    def run_asynchronously():
+        y[:] = 0
+        c.context_execute_async(context, None, 2, arguments, 0, None, None, None)
+        c.context_wait(context)
+        return np.array_equal(y, expected)
+
+    assert run_asynchronously()
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        is_right = run_asynchronously()
+        context.destroy()
+        os._exit(0 if is_right else 1)
+    assert os.waitpid(child, 0)[1] == 0

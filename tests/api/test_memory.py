@@ -1,6 +1,7 @@
 """How much memory contexts take."""
 
 import ctypes
+import re
 import subprocess
 from pathlib import Path
 
@@ -51,12 +52,18 @@ def test_memory_stays_flat_over_ten_thousand_shapes():
         }""",
         kernel=api.random(8, 4, 3, 3),
     )
-    context, pixels = graphmill.compile(data).context(threads=1), api.random(4 * 100 * 100)
+    context, pixels = api.new_context(api.compiled(data)), api.random(4 * 100 * 100)
     shapes = np.random.default_rng(0).permutation([(h, w) for h in range(1, 101) for w in range(1, 101)]).tolist()
-    context.run({"x": pixels.reshape(1, 4, 100, 100)})
+    arguments = api.pointers(None, pixels)
+
+    def run(height, width):
+        api.set_shapes(context, (), (1, 4, height, width))
+        api.execute(context, arguments)
+
+    run(100, 100)
     before = heap_bytes()
     for height, width in shapes:
-        context.run({"x": pixels[: 4 * height * width].reshape(1, 4, height, width)})
+        run(height, width)
     assert heap_bytes() - before < 16 << 10
 
 
@@ -78,3 +85,21 @@ def test_a_hundred_contexts_share_one_copy_of_the_weights(tmp_path):
     # Each has a workspace, and scratch for a tile. A transformed copy of the kernel would be at least four times it.
     allowance = first.workspace_size + 3 * kernel.nbytes
     assert max(resident_bytes() - before[0], heap_bytes() - before[1]) / 100 < allowance
+
+
+def test_locked_pages_are_unlocked_with_their_graph_and_context():
+    def locked_bytes():
+        return int(re.search(r"VmLck:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]) * 1024
+
+    def prepared(data, *bounds):
+        context = api.new_context(api.compiled(data, api.single_thread()))
+        api.c.context_prepare(context, None, 2, api.shapes_of((), bounds), api.LOCK_PAGES)
+        return context
+
+    prepared(api.LAYERS, 1, 24)  # The code stays locked.
+    before, matrix = locked_bytes(), api.random(256, 256)
+    data = api.model("f (float[n, 256] x) => (float[n, 256] y) { h = MatMul(x, w)  y = MatMul(h, w) }", w=matrix)
+    context = prepared(data, 256, 256)
+    assert locked_bytes() - before > 2.9 * matrix.nbytes
+    context.destroy()
+    assert locked_bytes() - before < 0.2 * matrix.nbytes

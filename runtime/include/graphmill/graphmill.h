@@ -123,7 +123,7 @@ GMILL_API gmill_status gmill_tensor_get_allocation_size(const gmill_tensor* tens
 /* ---- Graphs ---- */
 
 /* A compiled model. It is immutable, and any number of threads may use it at once. Strings that its queries return
- * live as long as the graph or any of its contexts. All the gmill_graph_get calls are [real-time]. */
+ * live as long as the graph or any of its contexts. The gmill_graph_get calls are [real-time]. */
 typedef struct gmill_graph gmill_graph;
 
 typedef enum gmill_open_flags {
@@ -182,7 +182,7 @@ GMILL_API gmill_status gmill_graph_get_argument_position(const gmill_graph* grap
 GMILL_API gmill_status gmill_graph_get_tensor(const gmill_graph* graph, const char* function, size_t position,
                                               gmill_tensor* tensor);
 
-/* The least and the greatest size of an axis of an argument. `max` is GMILL_DYNAMIC where there is no limit. */
+/* The least and greatest size of an axis of an argument, with GMILL_DYNAMIC for no limit. Not real-time safe. */
 GMILL_API gmill_status gmill_graph_get_size_limits(const gmill_graph* graph, const char* function, size_t position,
                                                    size_t axis, int64_t* min, int64_t* max);
 
@@ -271,7 +271,7 @@ GMILL_API gmill_status gmill_context_get_tensor(const gmill_context* context, co
  * are not needed. Every call of a function asks again for each block, so the host may reclaim them between calls. */
 typedef int (*gmill_realloc_fn)(void* user, size_t user_size, void** memory, size_t alignment, size_t size);
 
-/* Releases every block. It is called once for each `user`, when the context is destroyed or stops using that value. */
+/* Releases every block, when the context is destroyed or stops using it. Pairs that share it and `user` call once. */
 typedef void (*gmill_free_all_fn)(void* user, size_t user_size);
 
 /* Give both functions, or neither to restore the default. They run on the thread that executes. The first pair serves

@@ -1,0 +1,28 @@
+"""The manual names only what the headers declare, and the tests call all of it."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+HEADERS = ROOT / "runtime/include/graphmill"
+NAME = r"\b(?:gmill|GMILL)_\w+"
+
+
+def text_of(*paths):
+    return "\n".join(path.read_text() for path in paths)
+
+
+def test_the_manual_names_only_what_is_declared():
+    named = set(re.findall(NAME, text_of(ROOT / "docs/bnnsgraph.md", ROOT / "docs/c-api.md")))
+    assert len(named) > 80
+    assert named - set(re.findall(NAME, text_of(*HEADERS.iterdir()))) == set()
+
+
+def test_each_function_of_the_table_and_the_two_main_headers_is_called_by_a_test():
+    def functions(*headers):
+        return set(re.findall(r"GMILL_API [^(]*\bgmill_(\w+)\(", text_of(*headers)))
+
+    in_table = set(re.findall(r"gmill_(\w+)", text_of(ROOT / "docs/bnnsgraph.md"))) & functions(*HEADERS.iterdir())
+    tests = text_of(*(path for path in (ROOT / "tests").rglob("*") if path.suffix in (".py", ".c", ".cpp", ".hpp")))
+    called = set(re.findall(r"\b(?:gmill_|c\.)(\w+)", tests))
+    assert (in_table | functions(HEADERS / "graphmill.h", HEADERS / "compile.h")) - called == set()
