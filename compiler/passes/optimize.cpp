@@ -26,6 +26,8 @@ constexpr Rule* folding[] = {
 
 constexpr Rule* transforms[] = {fold_symmetric_taps, transform_long_filter, drop_unread_parts, sink_view_to_fuse,
                                 sink_reshape_to_fuse};
+constexpr Rule* shrinking_transforms[] = {fold_symmetric_taps, drop_unread_parts, sink_view_to_fuse,
+                                          sink_reshape_to_fuse};
 
 constexpr Rule* elementwise_fusion[] = {fuse_bias, fuse_maps};
 constexpr Rule* epilogue_fusion[] = {fuse_epilogue, contract_multiply_adds};
@@ -35,7 +37,8 @@ Function simplify(Function function, gmill_optimization preference) {
   function = merge_recurrences(rewrite(function, recognition));
   function = rewrite_repeatedly(std::move(function), selection);
   function = rewrite_repeatedly(narrow(std::move(function)), folding);
-  if (preference == GMILL_OPTIMIZE_SPEED) function = rewrite_repeatedly(std::move(function), transforms);
+  function = rewrite_repeatedly(std::move(function),
+                                preference == GMILL_OPTIMIZE_SPEED ? Rules(transforms) : Rules(shrinking_transforms));
   function = rewrite(function, elementwise_fusion);
   function = rewrite(function, epilogue_fusion);
   return merge_siblings(std::move(function));

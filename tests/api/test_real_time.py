@@ -98,6 +98,38 @@ def test_a_size_that_grows_as_the_input_shrinks(watch):
     assert watch(compiled(data), calls_of("x", (49990,), (1,), (20000,))) == CLEAN
 
 
+IMAGE, ROWS = (2, 32, 70, 90), (3, 700, 32)
+
+
+@pytest.mark.parametrize(
+    ("node", "bounds", "weight"),
+    [
+        ("Conv<pads = [1, 1, 1, 1]>(x, w)", IMAGE, (48, 32, 3, 3)),
+        ('Conv<auto_pad = "SAME_UPPER", strides = [2, 3]>(x, w)', IMAGE, (3, 32, 5, 4)),
+        ("Conv<group = 32, pads = [2, 2, 2, 2]>(x, w)", IMAGE, (32, 1, 5, 5)),
+        ("Conv<pads = [40, 0], dilations = [4]>(x, w)", (2, 32, 5000), (32, 32, 11)),
+        ("ConvTranspose<strides = [2, 2]>(x, w)", IMAGE, (32, 8, 3, 3)),
+        ("AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1], strides = [2, 2], ceil_mode = 1>(x)", IMAGE, ()),
+        ("InstanceNormalization(x, w, w)", IMAGE, (32,)),
+        ("LayerNormalization(x, w)", ROWS, (32,)),
+        ("RNN<hidden_size = 32>(x, w, w)", ROWS, (1, 32, 32)),
+        ('Einsum<equation = "bic,bjc->bij">(x, x)', ROWS, ()),
+        ("attention(x)", ROWS, ()),
+    ],
+    ids=lambda each: each.split("(")[0] if isinstance(each, str) else "",
+)
+def test_a_large_step_at_random_smaller_shapes(watch, node, bounds, weight):
+    """Alone in its graph, a step cannot lean on the scratch memory of another."""
+    sizes = ", ".join("32" if size == 32 else "n" for size in bounds)
+    nodes = f"y = {node}"
+    if node == "attention(x)":
+        nodes = "k = Transpose<perm = [0, 2, 1]>(x)  s = MatMul(x, k)  p = Softmax(s)  y = MatMul(p, x)"
+    graph = compiled(api.model(f"f (float[{sizes}] x) => (float[] y) {{ {nodes} }}", w=api.random(*weight)))
+    generator = np.random.default_rng(0)
+    shapes = [[32 if size == 32 else int(generator.integers(size)) + 1 for size in bounds] for _ in range(11)]
+    assert watch(graph, calls_of("x", bounds, *shapes)) == CLEAN
+
+
 def smaller_calls(graph, call):
     """With each size in turn cut down wherever it occurs, if the graph takes that."""
     context, calls = graph.context(), []
