@@ -30,14 +30,15 @@ void run_on_new_threads(void* /*user*/, size_t count, void (*task)(void* job, si
 
 using Buffers = std::vector<std::vector<char>>;
 
-// Returns the arguments, with the outputs filled in.
+// Returns the outputs.
 Buffers call(const gmill_graph* graph, gmill_context* context, bool is_asynchronous) {
-  size_t count = 0;
+  size_t count = 0, outputs = 0;
+  check(gmill_graph_get_output_count(graph, nullptr, &outputs));
   check(gmill_graph_get_argument_count(graph, nullptr, &count));
   check(gmill_context_set_batch_size(context, nullptr, 2));
   Buffers buffers(count);
-  std::vector<gmill_argument> arguments;
-  for (size_t position = 0; position < count; ++position) {
+  std::vector<gmill_argument> arguments(outputs);
+  for (size_t position = outputs; position < count; ++position) {
     gmill_tensor tensor;
     size_t size = 0;
     check(gmill_context_get_tensor(context, nullptr, position, &tensor));
@@ -52,6 +53,11 @@ Buffers call(const gmill_graph* graph, gmill_context* context, bool is_asynchron
               : gmill_context_execute(context, nullptr, count, arguments.data(), 0, nullptr));
   }
   check(gmill_context_wait(context));
+  buffers.resize(outputs);
+  for (size_t i = 0; i < outputs; ++i) {
+    const auto* data = static_cast<const char*>(arguments[i].data);
+    buffers[i].assign(data, data + arguments[i].size);
+  }
   return buffers;
 }
 
