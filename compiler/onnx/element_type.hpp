@@ -9,7 +9,7 @@
 namespace gmill::onnx {
 
 // Files may hold other codes too.
-enum class ElementType : int { Undefined = 0, Float = 1, UInt8 = 2, Int32 = 6, Int64 = 7 };
+enum class ElementType : int { Undefined = 0, UInt8 = 2, Int64 = 7 };
 
 struct ElementInfo {
   const char* name = "an unknown type";

@@ -167,7 +167,7 @@ class Reader {
   Constant read(wire::SparseTensor& message) {
     const std::string& name = message.values().name();
     const Constant values = read(*message.mutable_values()), indices = read(*message.mutable_indices());
-    if (!values.weight) return values;
+    if (!values.weight) return {values.element};
     expect(indices.element == ElementType::Int64, "the sparse tensor '", name, "' needs int64 indices");
     const TensorType type = type_of(values.weight->type.dtype, message.dims(), name);
     const int64_t width = size_of(type.dtype), count = std::ssize(values.weight->bytes) / width;
@@ -198,8 +198,7 @@ const char* diagnose(std::string_view start) {
   if (start.starts_with("version https:")) return "it is a Git LFS pointer, so fetch the file that it stands for";
   if (start.starts_with("PK")) return "it is a zip archive, such as a PyTorch checkpoint, so export it to ONNX first";
   if (start.starts_with("<")) return "it is a web page or other markup, so download the model itself";
-  if (start.starts_with("GMILL") || start.substr(1).starts_with("GMILL"))
-    return "it is a graph that is already compiled";
+  if (start.substr(1).starts_with("GMILL")) return "it is a graph that is already compiled";
   // Every writer starts with the version of the format, which is field 1.
   return start.starts_with('\x08') ? "it is truncated or damaged" : "it is another kind of file";
 }

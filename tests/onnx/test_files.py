@@ -85,6 +85,7 @@ def test_a_weight_may_lie_beyond_four_gigabytes(tmp_path, compile_model):
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"PK\3\4" + bytes(30), "zip"),
         (b"<!doctype html>", "web page"),
+        (b"\x89GMILL\r\n", "already compiled"),
         (b"RIFF....WAVE", "another kind"),
     ],
 )

@@ -100,3 +100,11 @@ def test_group_query_attention(batch, length, past, attributes, packed):
     inputs += ANGLES if "do_rotary" in attributes else []
     dynamic = [i for i, x in enumerate(inputs[:7]) if x is not None]
     check(*fused("GroupQueryAttention", inputs, 3, dynamic=dynamic, num_heads=4, kv_num_heads=2, **attributes))
+
+
+def test_group_norm_with_channels_last():
+    x, scale, bias = normal(2, 3, 5, 6), normal(6), normal(6, seed=1)
+    groups = x.reshape(2, 15, 2, 3)
+    unit = (groups - groups.mean((1, 3), keepdims=True)) / np.sqrt(groups.var((1, 3), keepdims=True) + 1e-5)
+    y = unit.reshape(x.shape) * scale + bias
+    check(*fused("GroupNorm", [x, scale, bias], groups=2, activation=1), reference=lambda *_: [y / (1 + np.exp(-y))])
