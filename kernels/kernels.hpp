@@ -2,7 +2,7 @@
 // Strides count elements. No kernel touches memory outside its operands, except where its comment says so.
 #pragma once
 
-#include "kernels/types.hpp"
+#include "kernels/coding.hpp"
 
 namespace gmill::kernels {
 
@@ -45,6 +45,22 @@ struct Gemm {
   int64_t c_row = 0;
   bool resumes = false;  // The sums start from c, not from zero.
   Finish finish;
+};
+
+// c = a b, exactly.
+struct IntegerGemm {
+  int64_t rows = 0, columns = 0, depth = 0;
+  const std::uint8_t* a = nullptr;
+  int64_t a_row = 0;
+  // Signed bytes, as [columns / 16, depth / 4, 16, 4].
+  const int32_t* b = nullptr;
+  int32_t* c = nullptr;  // Written up to a multiple of 16 columns.
+  int64_t c_row = 0;
+  int32_t* scratch = nullptr;  // row_words for each row.
+  bool is_staged = false;      // The scratch memory still holds this `a`, from the last call.
+
+  [[gnu::always_inline]] static constexpr int64_t run_words(int64_t depth) { return (depth + 63) / 64 * 16; }
+  [[gnu::always_inline]] static constexpr int64_t row_words(int64_t depth) { return 2 * run_words(depth) + 16; }
 };
 
 // One line of a depthwise convolution or a pool. Channels have unit stride.
@@ -155,6 +171,9 @@ struct Kernels {
   int64_t gemm_columns;  // How many columns one pass over the rows computes.
 
   void (*gemm)(const Gemm& gemm);
+  void (*integer_gemm)(const IntegerGemm& gemm);
+  // Rows of one panel, from `first`, which is a multiple of 8. It writes up to a multiple of 8.
+  void (*decode)(const Coding& coding, const int32_t* panel, int64_t first, int64_t last, float* to);
   void (*depthwise)(const WindowLine& line);
   // For a filter of this size. Null if there are no transforms for it.
   const Winograd* (*winograd)(int64_t rows, int64_t columns);

@@ -5,7 +5,9 @@ kernel_sources = files(
   'cpu/cell.cpp',
   'cpu/copy.cpp',
   'cpu/fft.cpp',
+  'cpu/decode.cpp',
   'cpu/gemm.cpp',
+  'cpu/integer_gemm.cpp',
   'cpu/lines.cpp',
   'cpu/map_float.cpp',
   'cpu/map_other.cpp',
@@ -14,16 +16,19 @@ kernel_sources = files(
   'cpu/winograd.cpp',
 )
 
-# namespace: [name, flags]
+# namespace: [name, flags]. Extensions have only the kernels that gain from them.
 if host_machine.cpu_family() == 'x86_64'
   avx2_flags = ['-mavx2', '-mfma', '-mf16c']
+  avx512_flags = avx2_flags + ['-mavx512f', '-mavx512cd', '-mavx512dq', '-mavx512bw', '-mavx512vl']
   instruction_sets = {
     'baseline': ['sse4.2', ['-msse4.2']],
     'avx2': ['avx2', avx2_flags],
-    'avx512': ['avx512', avx2_flags + ['-mavx512f', '-mavx512cd', '-mavx512dq', '-mavx512bw', '-mavx512vl']],
+    'avx2_vnni': ['', avx2_flags + ['-mavxvnni']],
+    'avx512': ['avx512', avx512_flags],
+    'avx512_vnni': ['', avx512_flags + ['-mavx512vnni']],
   }
 elif host_machine.cpu_family() == 'aarch64'
-  instruction_sets = {'baseline': ['neon', []]}
+  instruction_sets = {'baseline': ['neon', []], 'neon_dot': ['', ['-march=armv8.2-a+dotprod']]}
 else
   error('Graphmill has kernels for x86-64 and AArch64 only')
 endif
@@ -41,7 +46,7 @@ foreach namespace, isa : instruction_sets
   kernel_libraries += {
     namespace: static_library(
       'kernels-' + namespace,
-      kernel_sources,
+      isa[0] == '' ? files('cpu/integer_gemm.cpp') : kernel_sources,
       cpp_args: isa[1] + kernel_flags + [
         '-DGMILL_ISA=' + namespace,
         '-DGMILL_ISA_NAME="@0@"'.format(isa[0]),

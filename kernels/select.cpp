@@ -3,32 +3,62 @@
 #include <array>
 #include <xsimd/config/xsimd_cpuid.hpp>
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 namespace gmill::kernels {
+namespace {
+
+Kernels extended(Kernels kernels, bool has_extension, void (*integer_gemm)(const IntegerGemm&)) {
+  if (has_extension) kernels.integer_gemm = integer_gemm;
+  return kernels;
+}
+
+}  // namespace
 
 #if defined(__x86_64__)
 
 namespace avx2 {
 extern const Kernels table;
 }
+namespace avx2_vnni {
+void integer_gemm(const IntegerGemm& gemm);
+}
 namespace avx512 {
 extern const Kernels table;
 }
+namespace avx512_vnni {
+void integer_gemm(const IntegerGemm& gemm);
+}
 
 std::span<const InstructionSet> instruction_sets() {
-  static const std::array<InstructionSet, 3> sets = [] {
-    const auto cpu = xsimd::available_architectures();
-    const bool has_avx512 = cpu.fma3_avx2 && cpu.avx512bw && cpu.avx512dq && cpu.avx512cd;
-    return std::array<InstructionSet, 3>{{{"sse4.2", cpu.sse4_2 ? &baseline_kernels() : nullptr},
-                                          {"avx2", cpu.fma3_avx2 ? &avx2::table : nullptr},
-                                          {"avx512", has_avx512 ? &avx512::table : nullptr}}};
-  }();
+  static const auto cpu = xsimd::available_architectures();
+  static const Kernels wide = extended(avx2::table, cpu.avxvnni, avx2_vnni::integer_gemm);
+  static const Kernels widest = extended(avx512::table, cpu.avx512vnni_bw, avx512_vnni::integer_gemm);
+  static const std::array<InstructionSet, 3> sets{{
+      {"sse4.2", cpu.sse4_2 ? &baseline_kernels() : nullptr},
+      {"avx2", cpu.fma3_avx2 ? &wide : nullptr},
+      {"avx512", cpu.fma3_avx2 && cpu.avx512bw && cpu.avx512dq && cpu.avx512cd ? &widest : nullptr},
+  }};
   return sets;
 }
 
 #else
 
+namespace neon_dot {
+void integer_gemm(const IntegerGemm& gemm);
+}
+
 std::span<const InstructionSet> instruction_sets() {
-  static const InstructionSet neon{"neon", &baseline_kernels()};
+#if defined(__linux__)
+  const bool has_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  // Where every CPU has it, as on Apple's, the baseline already uses it.
+  const bool has_dot = false;
+#endif
+  static const Kernels kernels = extended(baseline_kernels(), has_dot, neon_dot::integer_gemm);
+  static const InstructionSet neon{"neon", &kernels};
   return {&neon, 1};
 }
 

@@ -35,6 +35,7 @@ core_sources = files(
   'ops/map.cpp',
   'ops/matmul.cpp',
   'ops/movement.cpp',
+  'ops/narrow_matmul.cpp',
   'ops/pool.cpp',
   'ops/recurrent.cpp',
   'ops/registry.cpp',

@@ -6,13 +6,6 @@
 namespace gmill::lower {
 namespace {
 
-// From [outputs, channels / groups, taps...] to the matrices that Conv takes.
-Tensor core_weights(Tensor weights, int64_t groups, bool depthwise) {
-  const Tensor flat = merge_axes(weights, 2, weights.rank());
-  if (depthwise) return permute(flat, {1, 2, 0});
-  return merge_axes(permute(split_axis(flat, 0, groups), {0, 3, 2, 1}), 1, 3);
-}
-
 // Puts zeros between the taps of `axis`.
 Tensor dilate(Tensor weights, int axis, const Window& window) {
   const Tensor spaced = pad(unsqueeze(weights, {axis + 1}), axis + 1, 0, window.dilation - 1);
@@ -58,6 +51,12 @@ Tensor interleave_phases(Tensor x, const Shape& strides, int64_t groups, const D
 }
 
 }  // namespace
+
+Tensor core_weights(Tensor weights, int64_t groups, bool depthwise) {
+  const Tensor flat = merge_axes(weights, 2, weights.rank());
+  if (depthwise) return permute(flat, {1, 2, 0});
+  return merge_axes(permute(split_axis(flat, 0, groups), {0, 3, 2, 1}), 1, 3);
+}
 
 Window with_padding(Window window, const Dim& total, ExtraPadding extra) {
   const Dim half = floor_div(total, 2);

@@ -15,6 +15,9 @@ Window with_same_padding(const Window& window, const Dim& size, ExtraPadding ext
 // Refuses more spatial axes than the core operators take.
 int spatial_rank(Tensor x);
 
+// From [outputs, channels / groups, taps...] to the matrices that Conv takes.
+Tensor core_weights(Tensor weights, int64_t groups, bool depthwise);
+
 // The weights are [outputs, channels / groups, taps...].
 Tensor conv(Tensor x, Tensor weights, Tensor bias, const std::vector<Window>& windows, int64_t groups);
 

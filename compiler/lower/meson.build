@@ -6,6 +6,7 @@ lower_sources = files(
   'einsum.cpp',
   'indexing.cpp',
   'loop.cpp',
+  'integer_products.cpp',
   'norms.cpp',
   'pooling.cpp',
   'products.cpp',

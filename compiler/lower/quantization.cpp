@@ -66,28 +66,6 @@ Quantization fit_quantization(Tensor x) {
   return {.scale = scale, .zero_point = cast(round(-low / scale), DType::U8)};
 }
 
-Tensor integer_product(const Codes& x, const Codes& weights, const Dim& depth,
-                       const std::function<Tensor(Tensor, Tensor)>& product) {
-  const auto centred = [](const Codes& codes) {
-    expect(size_of(codes.values.dtype()) == 1, "it takes 8-bit integers, not ", codes.values.dtype());
-    const Tensor values = cast(codes.values, DType::F32);
-    return codes.zero_point ? values - cast(codes.zero_point, DType::F32) : values;
-  };
-  // Sums in float32 are exact below 2^24. Deeper ones take the weights a few bits at a time.
-  constexpr int64_t budget = (1 << 24) / 255;
-  const int64_t terms = std::max<int64_t>(depth.constant().value_or(std::min(depth.range().max, budget / 3)), 1);
-  const int64_t radix = std::min<int64_t>(std::bit_floor<std::uint64_t>(std::max<int64_t>(budget / terms, 1) + 1), 256);
-  x.values.builder().constraints().at_most(depth, budget / (radix - 1), "the depth of a product of integers");
-  Tensor total, rest = centred(weights);
-  for (int64_t place = 1; place < 256; place *= radix) {
-    const Tensor digit = place * radix >= 256 ? rest : map(Opcode::Rem, {rest, static_cast<double>(radix)});
-    const Tensor part = scaled(cast(product(centred(x), digit), DType::I32), static_cast<double>(place));
-    total = total ? total + part : part;
-    rest = (rest - digit) / static_cast<double>(radix);
-  }
-  return total;
-}
-
 Tensor pack_codes(Tensor codes, const Packing& packing, DType word) {
   const int64_t width = group_width(packing);
   const Tensor bits = split_digits(join_digits(codes, packing.radix, packing.group), 2, width);

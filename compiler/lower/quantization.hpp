@@ -1,8 +1,6 @@
 // Conversion between real numbers and their integer codes.
 #pragma once
 
-#include <functional>
-
 #include "compiler/lower/basics.hpp"
 
 namespace gmill::lower {
@@ -20,14 +18,6 @@ Tensor quantize(Tensor x, const Quantization& quantization, DType dtype);
 Tensor dequantize(Tensor x, const Quantization& quantization, DType dtype);
 // The uint8 quantization that covers x and zero.
 Quantization fit_quantization(Tensor x);
-
-// The exact int32 result of a product, such as matmul or conv, of two tensors of 8-bit codes less their zero points,
-// which are optional and broadcast to them. Each of its sums has `depth` terms.
-struct Codes {
-  Tensor values, zero_point;
-};
-Tensor integer_product(const Codes& x, const Codes& weights, const Dim& depth,
-                       const std::function<Tensor(Tensor, Tensor)>& product);
 
 // Runs of `group` codes are the digits of numbers in base `radix`, which are joined bit to bit along the last axis.
 // The lowest digit and the lowest bit come first.

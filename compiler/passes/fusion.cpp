@@ -4,6 +4,7 @@
 #include "compiler/passes/pattern.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/shapes.hpp"
+#include "runtime/ops/narrow_matmul.hpp"
 
 namespace gmill::rules {
 namespace {
@@ -51,7 +52,8 @@ bool can_absorb(const Rewriter& rewriter, Tensor y, const Producer<Map>& map, Te
 // Makes the Map y the end of the epilogue of its operand `product`.
 Tensor extend_epilogue(const Rewriter& rewriter, Tensor y, Tensor product) {
   const auto map = producer<Map>(y);
-  if (!is_product(product) || product.type() != y.type() || !can_absorb(rewriter, y, map, product)) return {};
+  const bool fits = product.shape() == y.shape() && (product.dtype() == y.dtype() || producer<IntegerMatMul>(product));
+  if (!is_product(product) || !fits || !can_absorb(rewriter, y, map, product)) return {};
   const Op op = op_of(product);
   Tensors inputs = inputs_of(product), read(inputs.begin() + 1, inputs.end());
   read[0] = product;  // It stands for the sums, which no tensor holds.

@@ -22,6 +22,9 @@ Rule recognise_attention;
 // products.cpp
 Rule fold_output_scale, fold_input_scale, merge_biases, multiply_if_shallow;
 
+// codes.cpp
+Rule multiply_codes;
+
 // windows.cpp
 Rule fold_padding, fold_unfolding, trim_taps, join_only_taps;
 

@@ -7,6 +7,7 @@
 #include "compiler/builder/producers.hpp"
 #include "runtime/ops/conv.hpp"
 #include "runtime/ops/matmul.hpp"
+#include "runtime/ops/narrow_matmul.hpp"
 
 namespace gmill {
 
@@ -61,9 +62,11 @@ std::optional<Parts> parts_of(Tensor x) {
   return parts;
 }
 
-bool is_product(Tensor x) { return producer<MatMul>(x) || producer<Conv>(x); }
+bool is_product(Tensor x) { return producer<MatMul>(x) || producer<Conv>(x) || producer<IntegerMatMul>(x); }
 
-bool is_bare_product(Tensor x) { return is_product(x) && op_of(x).epilogue()->empty() && !x.builder().is_constant(x); }
+bool is_bare_product(Tensor x) {
+  return is_product(x) && !producer<IntegerMatMul>(x) && op_of(x).epilogue()->empty() && !x.builder().is_constant(x);
+}
 
 bool has_constant_weights(Tensor x) { return is_bare_product(x) && x.builder().is_constant(inputs_of(x)[1]); }
 

@@ -34,9 +34,9 @@ struct Parts {
 // The parts of x, if it is a Concat or a view that keeps the joined axis whole.
 std::optional<Parts> parts_of(Tensor x);
 
-// Whether x is the result of a MatMul or a Conv.
+// Whether x is the result of an operator that has an epilogue.
 bool is_product(Tensor x);
-// Whether it is also variable, and has no epilogue yet.
+// Whether it is a variable MatMul or Conv that has no epilogue yet.
 bool is_bare_product(Tensor x);
 // Whether it is a bare product with constant weights.
 bool has_constant_weights(Tensor x);

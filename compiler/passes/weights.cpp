@@ -4,6 +4,7 @@
 
 #include "compiler/builder/functions.hpp"
 #include "compiler/builder/producers.hpp"
+#include "compiler/passes/codes.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/rewriter.hpp"
 #include "runtime/ops/matmul.hpp"
@@ -80,6 +81,7 @@ void release_inputs(Function& function, Node& node, std::vector<int>& uses) {
 
 Function pack_weights(const Function& function) {
   return Rewriter(function).sweep({}, [](Builder& builder, const Node& node, Tensors inputs) {
+    if (const Tensor coded = with_coded_weights(node.op, inputs)) return Tensors{coded};
     for (int i = 0; i < std::ssize(inputs); ++i)
       if (node.op.takes_panels(i)) inputs[i] = emit(Pack{}, {inputs[i]});
     return builder.add(node.op, inputs);

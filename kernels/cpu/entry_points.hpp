@@ -9,6 +9,8 @@
 namespace gmill::kernels::GMILL_ISA {
 
 void gemm(const Gemm& gemm);
+void integer_gemm(const IntegerGemm& gemm);
+void decode(const Coding& coding, const int32_t* panel, int64_t first, int64_t last, float* to);
 void depthwise(const WindowLine& line);
 const Winograd* winograd(int64_t rows, int64_t columns);
 void pool(Reduction reduction, const WindowLine& line);

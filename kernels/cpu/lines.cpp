@@ -8,28 +8,28 @@
 namespace gmill::kernels::GMILL_ISA {
 namespace {
 
-// Combines term(position, part) over `count` positions that are `step` apart, in four independent chains.
-template <class T>
-GMILL_INLINE Vector<T> fold_chains(int64_t count, int64_t step, const auto& part, Vector<T> identity, auto&& combine,
-                                   auto&& term) {
-  Vector<T> chains[4] = {identity, identity, identity, identity};
-  int64_t i = 0;
-  for (; i + 4 <= count; i += 4) {
-    GMILL_UNROLL for (int c = 0; c < 4; ++c) chains[c] = combine(chains[c], term((i + c) * step, part));
-  }
-  for (; i < count; ++i) chains[0] = combine(chains[0], term(i * step, part));
-  return combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
-}
+constexpr auto keep_nothing = [](auto&&...) {};
 
-// The same, in blocks, so that the rounding error of a long sum grows slowly.
+// Combines term(position, part) over `count` positions that are `step` apart, in four independent chains, and hands
+// each term to keep(position, part, term). Blocks make the rounding error of a long sum grow slowly.
 template <class T>
-GMILL_INLINE Vector<T> fold_blocks(int64_t count, int64_t step, const auto& part, Vector<T> identity, auto&& combine,
-                                   auto&& term) {
+GMILL_INLINE Vector<T> fold_terms(int64_t count, int64_t step, const auto& part, Vector<T> identity, auto&& combine,
+                                  auto&& term, auto&& keep) {
   constexpr int64_t block = 1024;
   Vector<T> total = identity;
-  for (int64_t first = 0; first < count; first += block) {
-    const auto shifted = [&](int64_t i, const auto& lanes_used) { return term(first * step + i, lanes_used); };
-    total = combine(total, fold_chains<T>(least(block, count - first), step, part, identity, combine, shifted));
+  for (int64_t i = 0; i < count;) {
+    Vector<T> chains[4] = {identity, identity, identity, identity}, terms[4];
+    const int64_t end = least(i + block, count);
+    for (; i + 4 <= end; i += 4) {
+      // Storing only after all four are computed lets them overlap.
+      GMILL_UNROLL for (int c = 0; c < 4; ++c) chains[c] = combine(chains[c], terms[c] = term((i + c) * step, part));
+      GMILL_UNROLL for (int c = 0; c < 4; ++c) keep((i + c) * step, part, terms[c]);
+    }
+    for (; i < end; ++i) {
+      chains[0] = combine(chains[0], terms[0] = term(i * step, part));
+      keep(i * step, part, terms[0]);
+    }
+    total = combine(total, combine(combine(chains[0], chains[1]), combine(chains[2], chains[3])));
   }
   return total;
 }
@@ -46,12 +46,15 @@ struct Along {
   GMILL_INLINE void each(auto&& body) const { for_vectors<T>(length, body); }
   GMILL_INLINE void store_total(Vector<T> total, int64_t /*line_stride*/) const { *y = total.get(0); }
 
-  GMILL_INLINE Vector<T> fold(Vector<T> identity, auto&& combine, auto&& term) const {
+  template <class Keep = decltype(keep_nothing)>
+  GMILL_INLINE Vector<T> fold(Vector<T> identity, auto&& combine, auto&& term, Keep keep = {}) const {
     const int64_t whole = length / lanes_of<T>, rest = length % lanes_of<T>;
-    Vector<T> total = fold_blocks<T>(whole, lanes_of<T>, AllLanes{}, identity, combine, term);
+    Vector<T> total = fold_terms<T>(whole, lanes_of<T>, AllLanes{}, identity, combine, term, keep);
     if (rest > 0) {
       const FirstLanes<T> part(rest);
-      total = combine(total, part.keep(term(whole * lanes_of<T>, part), identity));
+      const Vector<T> last = term(whole * lanes_of<T>, part);
+      keep(whole * lanes_of<T>, part, last);
+      total = combine(total, part.keep(last, identity));
     }
     return fold_lanes<lanes_of<T> / 2>(total, combine);
   }
@@ -96,8 +99,9 @@ struct Across {
     for (int64_t line = 0; line < count; ++line) y[line * line_stride] = totals[line];
   }
 
-  GMILL_INLINE Vector<T> fold(Vector<T> identity, auto&& combine, auto&& term) const {
-    return fold_blocks<T>(length, 1, FirstLanes<T>(count), identity, combine, term);
+  template <class Keep = decltype(keep_nothing)>
+  GMILL_INLINE Vector<T> fold(Vector<T> identity, auto&& combine, auto&& term, Keep keep = {}) const {
+    return fold_terms<T>(length, 1, FirstLanes<T>(count), identity, combine, term, keep);
   }
 };
 
@@ -165,18 +169,19 @@ void reduce(Reduction reduction, DType type, const Lines& lines) {
     const float* mask = options.mask.data + line * options.mask.row_stride;
     // A NaN may escape the maximum, but not the sum.
     const auto higher_number = [](Floats a, Floats b) { return xsimd::max(a, b); };
-    Floats peak = walker.fold(-infinity, higher_number, [&](int64_t i, const auto& part) {
-      Floats value = walker.load(i, part) * scale;
-      if (mask) value += mask_varies ? part.load(mask + i) : Floats(*mask);
-      part.store(walker.result(i), value);
-      return value;
-    });
+    const auto store = [&](int64_t i, const auto& part, Floats value) { part.store(walker.result(i), value); };
+    const auto scaled = [&](int64_t i, const auto& part) { return walker.load(i, part) * scale; };
+    const auto masked = [&](int64_t i, const auto& part) {
+      return scaled(i, part) + (mask_varies ? part.load(mask + i) : Floats(*mask));
+    };
+    Floats peak = mask ? walker.fold(-infinity, higher_number, masked, store)
+                       : walker.fold(-infinity, higher_number, scaled, store);
     if (options.zero_masked_lines) peak = xsimd::select(peak == -infinity, Floats(0.F), peak);
-    const Floats total = walker.fold(0.F, add, [&](int64_t i, const auto& part) {
-      const Floats power = exp_of_negative(part.load(walker.result(i)) - peak);
-      if (!is_log) part.store(walker.result(i), power);
-      return is_log ? xsimd::select(part.load(walker.result(i)) == peak, power - 1.F, power) : power;
-    });
+    const auto power = [&](int64_t i, const auto& part) { return exp_of_negative(part.load(walker.result(i)) - peak); };
+    const auto excess = [&](int64_t i, const auto& part) {
+      return xsimd::select(part.load(walker.result(i)) == peak, Floats(0.F), power(i, part));
+    };
+    const Floats total = is_log ? walker.fold(0.F, add, excess) : walker.fold(0.F, add, power, store);
     if (is_log) {
       // The total has left out the ones that the peaks give, beside which a small remainder would vanish.
       const Floats peaks = walker.fold(0.F, add, [&](int64_t i, const auto& part) {

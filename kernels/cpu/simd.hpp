@@ -1,4 +1,4 @@
-// Vectors, and the few instructions that xsimd lacks. Nothing else names an instruction set.
+// Vectors, and the few instructions that xsimd lacks. Only this and dot.hpp name an instruction set.
 #pragma once
 
 #include <cstring>
@@ -17,6 +17,7 @@ namespace gmill::kernels::GMILL_ISA {
 template <class T>
 using Vector = xsimd::batch<T>;
 using Floats = Vector<float>;
+using Words = Vector<int32_t>;
 
 template <class T>
 inline constexpr int64_t lanes_of = Vector<T>::size;

@@ -17,8 +17,8 @@ struct Toom {
 
   // Those that round least.
   static constexpr double point(int j) {
-    constexpr double of_six[] = {0.625, 1.5}, of_eight[] = {0.5, 1, 2};
-    return j == 0 ? 0 : (j % 2 == 1 ? 1 : -1) * (points == 6 ? of_six : of_eight)[(j - 1) / 2];
+    constexpr double sizes[] = {0.625, 1.5};
+    return j == 0 ? 0 : (j % 2 == 1 ? 1 : -1) * sizes[(j - 1) / 2];
   }
 
   static constexpr Table powers(int count) {
@@ -176,7 +176,6 @@ struct Transforms {
 const Winograd* winograd(int64_t rows, int64_t columns) {
   if (rows == 3 && columns == 3) return &Transforms<Toom<4, 3>, Toom<4, 3>>::table;
   if (rows == 1 && columns == 3) return &Transforms<Toom<1, 1>, Toom<4, 3>>::table;
-  if (rows == 1 && columns == 5) return &Transforms<Toom<1, 1>, Toom<4, 5>>::table;
   return nullptr;
 }
 

@@ -1,8 +1,8 @@
 #include "runtime/ops/matmul.hpp"
 
 #include "runtime/ops/map.hpp"
-#include "runtime/steps/epilogue.hpp"
 #include "runtime/steps/pack.hpp"
+#include "runtime/steps/product.hpp"
 
 namespace gmill {
 namespace {
@@ -41,57 +41,34 @@ class PackStep final : public Step {
   Nest<2> nest_;
 };
 
-class MatMulStep final : public Step {
+class MatMulStep final : public ProductStep {
  public:
-  MatMulStep(const MatMul& op, const StepSetup& setup)
-      : kernels_(setup.kernels()), epilogue_(op.epilogue, setup, 2), nest_(setup.outputs()[0].rank()) {}
+  MatMulStep(const MatMul& op, const StepSetup& setup) : ProductStep(op.epilogue, setup) {}
 
   Work resize(const Sizes& sizes) override {
-    const Operand &a = sizes.inputs[0], &b = sizes.inputs[1], &y = sizes.outputs[0];
-    a_ = a.address;
-    b_ = b.address;
-    depth_ = a.size_from_end(1);
-    epilogue_.resize(sizes);
-    nest_.clear();
-    nest_.columns = epilogue_.axis(sizes, y.rank - 1);
-    panels_ = Panels(depth_, nest_.columns.size);
-    for (int back = y.rank; back >= 2; --back) {
-      auto axis = epilogue_.axis(sizes, y.rank - back);
-      axis.strides[Epilogue::a] = a.stride_from_end(back);
-      axis.strides[Epilogue::b] = back > 2 ? b.stride_from_end(back) * panels_.size : 0;
-      nest_.add(axis);
-    }
-    nest_.merge();
-    // Any axis that keeps to one matrix of weights can serve as the rows.
-    nest_.rows = nest_.take([](const auto& axis) { return axis.strides[Epilogue::b] == 0; });
-    gemm_ = {.depth = depth_, .a_row = nest_.rows.strides[Epilogue::a], .a_step = a.stride_from_end(1)};
-    const ProductTile tile =
-        choose_tile({nest_.count(), nest_.rows.size, nest_.columns.size, depth_, depth_}, sizes.threads, kernels_);
-    return {nest_.cut(tile.rows, tile.columns), epilogue_.scratch(), 2 * y.count() * depth_};
+    panels_ = Panels(sizes.inputs[1].size_from_end(2), sizes.inputs[1].size_from_end(1));
+    const ProductTile tile = choose_tile(walk(sizes, 2, panels_.size), sizes.threads, kernels_);
+    gemm_ = {.depth = depth_, .a_row = a_row(), .a_step = a_step_};
+    return {nest_.cut(tile.rows, tile.columns), epilogue_.scratch(), flops(sizes)};
   }
 
   void run(const Frame& frame, int64_t first, int64_t last, std::byte* scratch) const override {
     kernels::Gemm gemm = gemm_;
-    nest_.for_tiles(first, last, [&](const auto& tile) {
+    nest_.for_tiles(first, last, [&](const Tile& tile) {
       gemm.rows = tile.rows;
       gemm.columns = tile.columns;
       gemm.a = frame.at<float>(a_) + tile.offsets[Epilogue::a];
       read_panels(gemm, panels_, frame.at<float>(b_) + tile.offsets[Epilogue::b], tile.column);
       gemm.prefetch = tile.row == 0 || is_streamed(depth_, nest_.columns.size);
-      epilogue_.multiply(gemm, frame, {tile.offsets, nest_.rows.strides, nest_.columns.strides}, scratch);
+      epilogue_.multiply(gemm, frame, place(tile), scratch);
     });
   }
 
   const char* kernel() const override { return "gemm"; }
 
  private:
-  const kernels::Kernels& kernels_;
-  Epilogue epilogue_;
-  Address a_, b_;
-  int64_t depth_ = 0;
-  kernels::Gemm gemm_;  // What all tiles share. Copying it is quicker than clearing one.
   Panels panels_;
-  Epilogue::Loops nest_;
+  kernels::Gemm gemm_;
 };
 
 Shape leading_axes(const TensorType& matrices) { return {matrices.shape.begin(), matrices.shape.end() - 2}; }

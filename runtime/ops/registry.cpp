@@ -12,6 +12,7 @@
 #include "runtime/ops/map.hpp"
 #include "runtime/ops/matmul.hpp"
 #include "runtime/ops/movement.hpp"
+#include "runtime/ops/narrow_matmul.hpp"
 #include "runtime/ops/pool.hpp"
 #include "runtime/ops/recurrent.hpp"
 #include "runtime/ops/search.hpp"
@@ -31,7 +32,7 @@ Op default_named(std::string_view name) {
 Op Op::from_attributes(std::string_view name, std::span<const Attribute> attributes) {
   return default_named<Map, View, Reshape, Conv, MatMul, Concat, Pack, Pool, Reduce, Softmax, Norm, Attention,
                        Recurrent, Gather, Scatter, Resample, Dims, BindDims, Iota, If, Loop, TopK, NonZero, Suppress,
-                       Cumulative, Fft, Reinterpret, Random>(name)
+                       Cumulative, Fft, Reinterpret, Random, IntegerMatMul, CodedMatMul>(name)
       .with(attributes);
 }
 

@@ -27,13 +27,18 @@ int64_t use_count(const Program& program, int operand) {
 
 }  // namespace
 
-Epilogue::Epilogue(const Program& program, const StepSetup& setup, int first_extra)
+Epilogue::Epilogue(const Program& program, const StepSetup& setup, int first_extra, DType sums)
     : kernels_(setup.kernels()), first_extra_(first_extra) {
-  std::vector<Elementwise::Input> inputs{{DType::F32, nullptr}};
+  std::vector<Elementwise::Input> inputs{{sums, nullptr}};
   for (int i = first_extra; i < std::ssize(setup.inputs()); ++i)
     inputs.push_back({setup.inputs()[i].dtype, setup.weight(i)});
   addresses_.resize(inputs.size());
   for (const Elementwise::Input& input : inputs) element_sizes_.push_back(size_of(input.dtype));
+  if (sums != DType::F32) {
+    element_sizes_[y] = size_of(setup.outputs()[0].dtype);
+    rest_.emplace(program.empty() ? Program{{Opcode::Cast, sums, {input_operand(0)}}} : program, inputs, kernels_);
+    return;
+  }
 
   const auto is_extra = [](int operand) { return is_input(operand) && input_index(operand) > 0; };
   const auto number = [&](int operand) {
@@ -82,8 +87,8 @@ void Epilogue::fill(kernels::Finish& finish, const Frame& frame, const Place& pl
   }
 }
 
-void Epilogue::run_rest(const Frame& frame, const Place& place, int64_t rows, int64_t columns,
-                        std::byte* scratch) const {
+void Epilogue::run_rest(const Frame& frame, const Place& place, int64_t rows, int64_t columns, std::byte* scratch,
+                        const Elementwise::Source& sums) const {
   if (!rest_) return;
 
   Elementwise::Source inputs[max_program_inputs];
@@ -91,7 +96,9 @@ void Epilogue::run_rest(const Frame& frame, const Place& place, int64_t rows, in
     inputs[i] = {frame.at(addresses_[i]) + place.offsets[i] * element_sizes_[i], place.row_strides[i],
                  place.column_strides[i]};
   }
-  rest_->run(rows, columns, inputs, {result(frame, place), place.row_strides[y], place.column_strides[y]}, scratch);
+  const kernels::Matrix<void> tile{const_cast<void*>(inputs[y].data), inputs[y].row_stride, inputs[y].column_stride};
+  if (sums.data) inputs[y] = sums;
+  rest_->run(rows, columns, inputs, tile, scratch);
 }
 
 void Epilogue::multiply(kernels::Gemm& gemm, const Frame& frame, const Place& place, std::byte* scratch) const {

@@ -19,8 +19,8 @@ class Epilogue {
     const Loops::Offsets &offsets, &row_strides, &column_strides;
   };
 
-  // The extras are the step's inputs from `first_extra` on.
-  Epilogue(const Program& program, const StepSetup& setup, int first_extra);
+  // The extras are the step's inputs from `first_extra` on. Only float32 sums are finished in registers.
+  Epilogue(const Program& program, const StepSetup& setup, int first_extra, DType sums = DType::F32);
 
   void resize(const Sizes& sizes);
   // One of the result's axes, as it and the extras walk it.
@@ -34,7 +34,9 @@ class Epilogue {
     return frame.at<float>(addresses_[y]) + place.offsets[y];
   }
   void fill(kernels::Finish& finish, const Frame& frame, const Place& place) const;
-  void run_rest(const Frame& frame, const Place& place, int64_t rows, int64_t columns, std::byte* scratch) const;
+  // The sums are in the result, unless they are given.
+  void run_rest(const Frame& frame, const Place& place, int64_t rows, int64_t columns, std::byte* scratch,
+                const Elementwise::Source& sums = {}) const;
   // All three, around a product that lacks only its result and its finish.
   void multiply(kernels::Gemm& gemm, const Frame& frame, const Place& place, std::byte* scratch) const;
 

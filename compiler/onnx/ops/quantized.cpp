@@ -1,8 +1,8 @@
 // Quantised operators, in terms of the arithmetic that defines them.
 #include <cmath>
 
+#include "compiler/lower/integer_products.hpp"
 #include "compiler/lower/norms.hpp"
-#include "compiler/lower/products.hpp"
 #include "compiler/lower/quantization.hpp"
 #include "compiler/lower/reductions.hpp"
 #include "compiler/lower/shaping.hpp"
@@ -46,13 +46,12 @@ Tensor by_row(Tensor parameter) { return laid(parameter, 0, 2); }
 Tensor by_column(Tensor parameter) { return laid(parameter, 0, 1); }
 
 Tensor matmul_sums(Tensor a, Tensor a_zero, Tensor b, Tensor b_zero) {
-  return integer_product({a, by_row(a_zero)}, {b, by_column(b_zero)}, a.size(-1), matmul);
+  return integer_matmul({a, by_row(a_zero)}, {b, by_column(b_zero)});
 }
 
 Tensor conv_sums(const Call& n, Tensor x, Tensor x_zero, Tensor weights, Tensor weight_zero) {
-  const Dim depth = element_count(sizes_of(weights, 1, weights.rank()));
-  return integer_product({x, laid(x_zero, 1, x.rank())}, {weights, laid(weight_zero, 0, weights.rank())}, depth,
-                         [&](Tensor a, Tensor b) { return convolve(n, a, b, {}); });
+  return integer_conv({x, laid(x_zero, 1, x.rank())}, {weights, laid(weight_zero, 0, weights.rank())},
+                      convolution_windows(n, x, weights), n.positive("group", 1));
 }
 
 // For operators that may have their channels last.

@@ -7,6 +7,7 @@
 
 namespace gmill::onnx {
 
+std::vector<Window> convolution_windows(const Call& n, Tensor x, Tensor weights);
 Tensor convolve(const Call& n, Tensor x, Tensor weights, Tensor bias);
 Tensor average_windows(const Call& n, Tensor x);
 // One for each spatial axis of x, whose size `taps` gives.

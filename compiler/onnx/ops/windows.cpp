@@ -145,9 +145,13 @@ std::vector<Window> read_windows(const Call& n, const Shape& spatial, const Shap
   return windows;
 }
 
-Tensor convolve(const Call& n, Tensor x, Tensor weights, Tensor bias) {
+std::vector<Window> convolution_windows(const Call& n, Tensor x, Tensor weights) {
   expect_rank(weights, spatial_rank(x) + 2, "the weights");
-  return conv(x, weights, bias, read_windows(n, spatial_sizes(x), spatial_sizes(weights)), n.positive("group", 1));
+  return read_windows(n, spatial_sizes(x), spatial_sizes(weights));
+}
+
+Tensor convolve(const Call& n, Tensor x, Tensor weights, Tensor bias) {
+  return conv(x, weights, bias, convolution_windows(n, x, weights), n.positive("group", 1));
 }
 
 Tensor average_windows(const Call& n, Tensor x) {
