@@ -2,19 +2,21 @@ xsimd_dep = dependency('xsimd', version: '>=14', include_type: 'system')
 
 kernel_sources = files(
   'cpu/cast.cpp',
-  'cpu/cell.cpp',
   'cpu/copy.cpp',
-  'cpu/fft.cpp',
   'cpu/decode.cpp',
+  'cpu/fft.cpp',
   'cpu/gemm.cpp',
   'cpu/integer_gemm.cpp',
-  'cpu/lines.cpp',
-  'cpu/map_float.cpp',
   'cpu/map_other.cpp',
   'cpu/table.cpp',
   'cpu/window.cpp',
   'cpu/winograd.cpp',
 )
+
+# These have long chains of arithmetic, which GCC interleaves on x86 only when asked. Asked in the others, it would
+# spill their register tiles.
+chain_sources = files('cpu/cell.cpp', 'cpu/lines.cpp', 'cpu/map_float.cpp')
+chain_flags = cpp.get_id() == 'gcc' ? ['-fschedule-insns', '-fsched-pressure'] : []
 
 # namespace: [name, flags]. Extensions have only the kernels that gain from them.
 if host_machine.cpu_family() == 'x86_64'
@@ -36,27 +38,30 @@ endif
 # A multiply-add is fused only where the source says so. Otherwise the same element could round differently in a
 # loop's body and in its tail, and so depend on how work is split.
 kernel_flags = ['-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
-# GCC does not otherwise interleave independent chains of arithmetic on x86, and the CPU cannot see far enough ahead.
-kernel_flags += cpp.get_supported_arguments('-fschedule-insns', '-fsched-pressure')
 # GCC's own AVX-512 headers trip these.
 kernel_flags += cpp.get_supported_arguments('-Wno-maybe-uninitialized', '-Wno-uninitialized')
 
 kernel_libraries = {}
 foreach namespace, isa : instruction_sets
+  flags = isa[1] + kernel_flags + [
+    '-DGMILL_ISA=' + namespace,
+    '-DGMILL_ISA_NAME="@0@"'.format(isa[0]),
+    '-Dxsimd=xsimd_' + namespace,
+  ]
+  common = {
+    'dependencies': xsimd_dep,
+    'include_directories': project_includes,
+    'gnu_symbol_visibility': 'inlineshidden',
+    'pic': true,
+  }
+  sources = files('cpu/integer_gemm.cpp')
+  parts = []
+  if isa[0] != ''
+    sources = kernel_sources
+    parts += static_library('chains-' + namespace, chain_sources, cpp_args: flags + chain_flags, kwargs: common)
+  endif
   kernel_libraries += {
-    namespace: static_library(
-      'kernels-' + namespace,
-      isa[0] == '' ? files('cpu/integer_gemm.cpp') : kernel_sources,
-      cpp_args: isa[1] + kernel_flags + [
-        '-DGMILL_ISA=' + namespace,
-        '-DGMILL_ISA_NAME="@0@"'.format(isa[0]),
-        '-Dxsimd=xsimd_' + namespace,
-      ],
-      dependencies: xsimd_dep,
-      include_directories: project_includes,
-      gnu_symbol_visibility: 'inlineshidden',
-      pic: true,
-    ),
+    namespace: static_library('kernels-' + namespace, sources, cpp_args: flags, link_whole: parts, kwargs: common),
   }
 endforeach
 

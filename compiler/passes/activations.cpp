@@ -98,10 +98,12 @@ std::optional<double> ratio(const std::optional<Polynomial>& found, const Polyno
 }  // namespace
 
 Tensor recognise_activation(const Rewriter& rewriter, Tensor y) {
-  if (y.dtype() != DType::F32 || !is_arithmetic(y) || !rewriter.may_round()) return {};
+  if (y.dtype() != DType::F32 || !is_arithmetic(y)) return {};
   for (const Tensor gate : terms_of(y)) {
     const std::optional<Activation> activation = activation_of(gate);
     if (!activation || !rewriter.is_single_use(gate)) continue;
+    // The others go through an approximation, so no last bit of theirs can be relied on.
+    if (activation->opcode == Opcode::HardSwish && !rewriter.may_round()) continue;
     const Tensor argument = operands_of(gate)[0];
     for (const Tensor x : terms_of(argument)) {
       if (!is_near(ratio(expand(argument, x, gate), activation->argument).value_or(0), 1)) continue;

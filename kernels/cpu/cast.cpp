@@ -62,6 +62,11 @@ To convert(From x) {
     return to_brain(static_cast<float>(x));
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     constexpr To lowest = std::numeric_limits<To>::min(), highest = std::numeric_limits<To>::max();
+    if constexpr (sizeof(To) <= 2) {
+      // Both limits are exact, so this is a vector's maximum and minimum.
+      const From number = x == x ? x : 0, raised = number > lowest ? number : lowest;
+      return static_cast<To>(static_cast<int32_t>(raised < highest ? raised : highest));
+    }
     const bool is_low = x <= static_cast<From>(lowest), is_high = x >= static_cast<From>(highest);
     const auto inside = static_cast<To>(is_low | is_high | (x != x) ? From{0} : x);
     return is_low ? lowest : is_high ? highest : inside;

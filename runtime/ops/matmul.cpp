@@ -68,7 +68,7 @@ class MatMulStep final : public ProductStep {
 
  private:
   Panels panels_;
-  kernels::Gemm gemm_;
+  kernels::Gemm gemm_;  // What all tiles share. Copying it is quicker than clearing one.
 };
 
 Shape leading_axes(const TensorType& matrices) { return {matrices.shape.begin(), matrices.shape.end() - 2}; }

@@ -8,7 +8,7 @@ kernel_tests = executable(
 test('kernels', kernel_tests, suite: 'kernels', timeout: 300)
 
 if host_machine.cpu_family() == 'x86_64'
-  foreach namespace : ['avx2', 'avx512']
+  foreach namespace : ['avx2', 'avx2_vnni', 'avx512', 'avx512_vnni']
     test(
       'symbols of ' + namespace,
       find_program('check_symbols.py'),

@@ -41,7 +41,7 @@ def _tidy(environment: Environment, linters: Environment, sources: list[str]) ->
     chosen = [by_file[ROOT / name] for name in sources if ROOT / name in by_file]
     compiler = environment.prefix / "bin/g++"
     for command in chosen:
-        command["command"] = re.sub(r"^ccache | -Werror\b(?!=)", "", command["command"])
+        command["command"] = re.sub(r"^ccache | -Werror\b(?!=)| -fsched\S+", "", command["command"])
     database = BUILD / "tidy"
     database.mkdir(exist_ok=True)
     (database / "compile_commands.json").write_text(json.dumps(chosen))
