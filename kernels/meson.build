@@ -40,6 +40,14 @@ endif
 kernel_flags = ['-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
 # GCC's own AVX-512 headers trip these.
 kernel_flags += cpp.get_supported_arguments('-Wno-maybe-uninitialized', '-Wno-uninitialized')
+if get_option('b_sanitize') not in ['none', '']
+  # Guarding every temporary vector keeps them all out of registers, and takes minutes to compile. Accesses to operands
+  # are still checked, and so is arithmetic.
+  kernel_flags += cpp.get_supported_arguments(
+    '-fno-sanitize=null,alignment,object-size,pointer-overflow,vptr',
+    '-fno-sanitize-address-use-after-scope',
+  )
+endif
 
 kernel_libraries = {}
 foreach namespace, isa : instruction_sets

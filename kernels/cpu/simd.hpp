@@ -12,6 +12,20 @@
 // Makes the indices of a register tile constants, so that it stays in registers.
 #define GMILL_UNROLL _Pragma("GCC unroll 16")
 
+#if defined(__aarch64__)
+// For float32, xsimd has only the estimates of 32-bit Arm, which are inexact and fail on very large numbers.
+namespace xsimd::kernel {
+template <>
+inline batch<float> div(const batch<float>& a, const batch<float>& b, requires_arch<neon>) noexcept {
+  return vdivq_f32(a, b);
+}
+template <>
+inline batch<float> sqrt(const batch<float>& x, requires_arch<neon>) noexcept {
+  return vsqrtq_f32(x);
+}
+}  // namespace xsimd::kernel
+#endif
+
 namespace gmill::kernels::GMILL_ISA {
 
 template <class T>
