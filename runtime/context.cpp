@@ -94,7 +94,9 @@ void Context::set_backend(const BackendChoice& choice) {
          ", but the runtime is of " GMILL_VERSION);
   }
   Host host = machine_->host();
-  host.backend = choice;
+  const bool keeps_guarantee = graph_->module().single_thread && policy == GMILL_BACKEND_WHERE_FASTER;
+  host.backend = keeps_guarantee ? BackendChoice{} : choice;
+  if (!host.backend.backend && !machine_->host().backend.backend) return;
   replace_machine(machine_->threads(), host);
 }
 

@@ -2,15 +2,16 @@ if get_option('tools').disabled() or get_option('compiler').disabled()
   subdir_done()
 endif
 
-# The tools load the compiler on need. It is a dependency only so that they are built after it and can find it: the
-# linker drops it, as no symbol of it is used.
+# The tools load the compiler and the back end on need. Those are dependencies only so that the tools are built after
+# them and can find them: the linker drops them, as none of their symbols is used.
 tools_dep = declare_dependency(
   include_directories: project_includes,
-  dependencies: [graphmill_dep, graphmill_compile_dep, dependency('dl')],
+  dependencies: [graphmill_dep, graphmill_compile_dep, graphmill_onednn_dep, dependency('dl')],
   link_with: static_library(
     'tools-common',
     'common/compiler.cpp',
     'common/runner.cpp',
+    link_with: onednn_loader,
     include_directories: project_includes,
     cpp_args: '-DGMILL_COMPILE_LIBRARY="libgraphmill-compile.so.@0@"'.format(library_soversion),
     gnu_symbol_visibility: 'hidden',

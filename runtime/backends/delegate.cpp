@@ -87,6 +87,11 @@ backend::Product product_of(const Conv& op, const Weight& weights) {
   return product;
 }
 
+bool wants(const BackendChoice& choice, const backend::Product& product, const backend::Extent* whole,
+           const kernels::Kernels& kernels) {
+  return choice.policy == GMILL_BACKEND_WHERE_SUPPORTED || choice.backend->is_faster(&product, whole, kernels.name);
+}
+
 // Some positions along one axis of the result, and the part of the input that they read.
 struct Span {
   int64_t output = 1, input = 1, before = 0;
@@ -96,12 +101,13 @@ struct Span {
 class DelegatedStep final : public Step {
  public:
   // A matrix product comes as a convolution with no windows.
-  DelegatedStep(const Conv& op, std::unique_ptr<Step> own, StepSetup& setup, const BackendChoice& choice)
+  DelegatedStep(const Conv& op, const backend::Product& product, std::unique_ptr<Step> own, StepSetup& setup,
+                const BackendChoice& choice)
       : backend_(*choice.backend),
         policy_(choice.policy),
-        instruction_set_(setup.kernels().name),
+        kernels_(setup.kernels()),
         own_(std::move(own)),
-        product_(product_of(op, *setup.weight(1))),
+        product_(product),
         gather_({}, {{DType::F32, nullptr}}, setup.kernels()),
         finish_(op.epilogue, epilogue_inputs(setup), setup.kernels()) {
     for (const Window& window : op.windows) before_slots_.push_back(setup.slot(window.before));
@@ -117,9 +123,7 @@ class DelegatedStep final : public Step {
     std::vector<Span> whole;
     for (const Axis& axis : axes_) whole.push_back(axis.whole);
     const backend::Extent extent = extent_of(whole);
-    const bool is_wanted =
-        policy_ == GMILL_BACKEND_WHERE_SUPPORTED || backend_.is_faster(&product_, &extent, instruction_set_);
-    if (!is_wanted || !cut_into_tiles()) {
+    if (!wants({&backend_, policy_}, product_, &extent, kernels_) || !cut_into_tiles()) {
       tiles_.clear();
       return own_->resize(sizes);
     }
@@ -283,7 +287,7 @@ class DelegatedStep final : public Step {
 
   const gmill_backend& backend_;
   gmill_backend_policy policy_;
-  const char* instruction_set_;
+  const kernels::Kernels& kernels_;
   std::unique_ptr<Step> own_;
   backend::Product product_;
   Sweep gather_, finish_;
@@ -309,8 +313,10 @@ std::unique_ptr<Step> make_step(const Op& op, StepSetup& setup, const BackendCho
   if (!weights || weights->type.dtype != DType::F32) return own;
   const Shape& shape = weights->type.shape;
   if (element_count(shape) == 0 || (!conv && element_count({shape.begin(), shape.end() - 2}) != 1)) return own;
-  return std::make_unique<DelegatedStep>(conv ? *conv : Conv{.epilogue = *op.epilogue()}, std::move(own), setup,
-                                         choice);
+  const Conv general = conv ? *conv : Conv{.epilogue = *op.epilogue()};
+  const backend::Product product = product_of(general, *weights);
+  if (!wants(choice, product, nullptr, setup.kernels())) return own;
+  return std::make_unique<DelegatedStep>(general, product, std::move(own), setup, choice);
 }
 
 }  // namespace gmill

@@ -32,7 +32,7 @@ struct gmill_backend {
   const char* version;  // Of Graphmill. All that follows may change between versions.
   const char* name;
 
-  // Than Graphmill's kernels for an instruction set.
+  // Than Graphmill's kernels for an instruction set. With no extent: whether it could be, at some size.
   bool (*is_faster)(const gmill::backend::Product* product, const gmill::backend::Extent* whole,
                     const char* instruction_set);
 

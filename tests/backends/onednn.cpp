@@ -111,17 +111,18 @@ TEST_CASE("A back end that declines leaves the step to our kernels, and one that
   }
 }
 
-TEST_CASE("A context with a back end has no real-time guarantee") {
+TEST_CASE("A back end never runs under the real-time guarantee") {
   Dice dice(0);
   Trial trial = large_trial(dice);
   Session session(open_graph(file_of(trial.function, true)));
   trial.check(session);
   check(gmill_context_prepare(session.context(), nullptr, 0, nullptr, 0));
-  for (const gmill_backend* backend : {gmill_onednn_backend(), static_cast<const gmill_backend*>(nullptr)}) {
+  for (const gmill_backend_policy policy : {forced, GMILL_BACKEND_WHERE_FASTER}) {
     bool holds = false;
-    check(gmill_context_set_backend(session.context(), backend, GMILL_BACKEND_WHERE_FASTER));
+    check(gmill_context_set_backend(session.context(), gmill_onednn_backend(), policy));
     check(gmill_context_get_real_time_guarantee(session.context(), nullptr, &holds, nullptr));
-    CHECK(holds == (backend == nullptr));
+    CHECK(holds == (policy != forced));
+    CHECK(uses_onednn(session) == !holds);
   }
 }
 

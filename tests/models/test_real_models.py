@@ -47,6 +47,12 @@ def test_with_no_options(case):
     assert_plays_alike(case, graphmill.compile(case.path).context(threads=2).run)
 
 
+def test_with_onednn_for_all_that_it_supports(case):
+    context = graphmill.compile(case.path, pins=case.pins).context(threads=2, backend="onednn")
+    assert_plays_alike(case, lambda inputs: context.run({name: inputs[name] for name in inputs.keys() - case.pins}))
+    assert "onednn" in {step.kernel for step in context.steps()}
+
+
 def test_from_a_file_with_fixed_shapes(case, tmp_path):
     first = case.feed()[0] | Reference(case.path).zeros(case.states.values())
     shapes = {name: array.shape for name, array in first.items()}

@@ -50,6 +50,7 @@ std::vector<std::vector<int64_t>> known_shapes(const Signature& signature, const
 
 Call::Call(const SourceOptions& source, const CallOptions& options)
     : runner_(open_source(source).get(), options.threads, source.function), inputs_(runner_.signature().inputs.size()) {
+  runner_.set_backend(options.backend);
   runner_.check_finite(options.check_finite);
   const auto shapes = known_shapes(runner_.signature(), source);
   read_inputs(options.inputs);

@@ -18,6 +18,7 @@ struct CallOptions {
   std::vector<std::string> inputs;
   bool random = false;  // Whether inputs that are not given are made up.
   size_t threads = 0;
+  std::string backend = "auto";
   bool check_finite = false;
 };
 

@@ -69,6 +69,9 @@ void add_call_options(CLI::App& command, CallOptions& call) {
   command.add_option("--threads", call.threads, "The most threads to use; the default, 0, is all")
       ->check(CLI::Range(0, 4096).description(""))
       ->type_name("N");
+  command.add_option("--backend", call.backend, "Use oneDNN where it is faster (the default), never, or where it can")
+      ->check(CLI::IsMember({"auto", "none", "onednn"}))
+      ->type_name("");
   command.add_flag("--check-finite", call.check_finite, "Stop at the first step that gives a NaN or an infinity");
 }
 

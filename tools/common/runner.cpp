@@ -1,6 +1,10 @@
 #include "tools/common/runner.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
+
+#include "runtime/backends/onednn/loader.hpp"
 
 namespace gmill::tools {
 namespace {
@@ -57,6 +61,18 @@ Runner::Runner(const gmill_graph* graph, size_t threads, const std::string& func
   check(gmill_context_make(graph, &context));
   context_.reset(context);
   check(gmill_context_set_thread_count(context, threads));
+}
+
+void Runner::set_backend(const std::string& name) {
+  if (name == "onednn") {
+    const gmill_backend* backend = onednn::load();
+    if (!backend) throw Failure(GMILL_UNSUPPORTED, std::string("cannot load the oneDNN back end: ") + dlerror());
+    check(gmill_context_set_backend(context_.get(), backend, GMILL_BACKEND_WHERE_SUPPORTED));
+  } else if (name == "auto") {
+    check(gmill_context_set_backend(context_.get(), onednn::on_need(), GMILL_BACKEND_WHERE_FASTER));
+  } else if (name != "none") {
+    throw Failure(GMILL_INVALID_ARGUMENT, "there is no back end '" + name + "'; the choices are auto, none and onednn");
+  }
 }
 
 void Runner::bind_input(size_t input, std::span<const int64_t> shape, void* data, size_t size) {

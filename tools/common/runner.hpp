@@ -56,6 +56,9 @@ class Runner {
   // Its shape is right after prepare if that settled it, and otherwise after execute. Its data is set by execute.
   const gmill_tensor& output(size_t output) const { return outputs_[output]; }
 
+  // "auto", "none" or "onednn": see docs/backends.md.
+  void set_backend(const std::string& name);
+
   void set_profiling(bool enabled) { check(gmill_context_set_profiling(context_.get(), enabled)); }
   void check_finite(bool enabled) { check(gmill_context_enable_nan_and_inf_checks(context_.get(), enabled)); }
   std::vector<Step> steps();

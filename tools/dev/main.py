@@ -72,7 +72,9 @@ def bench(environment: Environment, arguments: list[str]) -> None:
     environment.install("bench")
     build(environment, "python", "timer")
     path = f"{ROOT}{os.pathsep}{BUILD / 'tools/python'}"
-    environment.run("python", "-m", "tools.bench.race", *arguments, cwd=None, extra={"PYTHONPATH": path})
+    module = "tools.bench.kernels" if "--kernels" in arguments else "tools.bench.race"
+    arguments = [argument for argument in arguments if argument != "--kernels"]
+    environment.run("python", "-m", module, *arguments, cwd=None, extra={"PYTHONPATH": path})
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -98,7 +100,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--python", default=sys.executable, help="the interpreter that it is for (default: this one)")
     command.add_argument("--dist", type=Path, default=ROOT / "dist", metavar="DIR", help="another folder for it")
 
-    commands.add_parser("bench", help="race ONNX Runtime and OpenVINO", add_help=False)
+    commands.add_parser("bench", help="race ONNX Runtime and OpenVINO, or with --kernels oneDNN", add_help=False)
 
     command = commands.add_parser("lint", help="check formatting, lint and types")
     command.add_argument("--fix", action="store_true", help="reformat the files")

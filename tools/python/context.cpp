@@ -23,10 +23,12 @@ struct AtExit {
 
 }  // namespace
 
-Context::Context(const gmill_graph* graph, size_t threads, const std::string& function, bool check_finite)
+Context::Context(const gmill_graph* graph, size_t threads, const std::string& function, bool check_finite,
+                 const std::string& backend)
     : runner_(graph, threads, function),
       input_names_(names_of(runner_.signature().inputs)),
       output_names_(names_of(runner_.signature().outputs)) {
+  runner_.set_backend(backend);
   runner_.check_finite(check_finite);
 }
 

@@ -11,7 +11,8 @@ namespace gmill::tools {
 // Its methods are called with the GIL held. Threads that share a context take turns.
 class Context {
  public:
-  Context(const gmill_graph* graph, size_t threads, const std::string& function, bool check_finite);
+  Context(const gmill_graph* graph, size_t threads, const std::string& function, bool check_finite,
+          const std::string& backend);
 
   nb::dict run(nb::handle inputs);
   std::vector<Step> profile(nb::handle inputs);

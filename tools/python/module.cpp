@@ -158,10 +158,11 @@ void define_graph(nb::module_& module) {
           "The contents of the graph file.")
       .def(
           "context",
-          [](const Graph& graph, size_t threads, const std::optional<std::string>& function, bool check_finite) {
-            return std::make_unique<Context>(graph.handle.get(), threads, function.value_or(""), check_finite);
+          [](const Graph& graph, size_t threads, const std::optional<std::string>& function, bool check_finite,
+             const std::string& backend) {
+            return std::make_unique<Context>(graph.handle.get(), threads, function.value_or(""), check_finite, backend);
           },
-          "threads"_a = 0, nb::kw_only(), "function"_a = nb::none(), "check_finite"_a = false,
+          "threads"_a = 0, nb::kw_only(), "function"_a = nb::none(), "check_finite"_a = false, "backend"_a = "auto",
           "Makes a context that runs on at most `threads` threads. 0 means all that the process may use.");
 }
 

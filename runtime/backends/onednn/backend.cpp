@@ -3,6 +3,7 @@
 
 #include "graphmill/onednn.h"
 #include "runtime/backends/onednn/layer.hpp"
+#include "runtime/backends/onednn/rule.hpp"
 
 namespace gmill::onednn {
 namespace {
@@ -28,10 +29,6 @@ gmill_status guard(auto&& action) noexcept {
   } catch (const std::bad_alloc&) {
     return GMILL_OUT_OF_MEMORY;
   }
-}
-
-bool is_faster(const backend::Product* product, const backend::Extent* /*whole*/, const char* /*instruction_set*/) {
-  return product->windows == 3;
 }
 
 constexpr gmill_backend functions{

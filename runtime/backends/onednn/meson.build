@@ -1,3 +1,13 @@
+onednn_loader = static_library(
+  'onednn-loader',
+  'loader.cpp',
+  'rule.cpp',
+  cpp_args: [version_define, '-DGMILL_ONEDNN_LIBRARY="libgraphmill-onednn.so.@0@"'.format(library_soversion)],
+  include_directories: project_includes,
+  gnu_symbol_visibility: 'hidden',
+  build_by_default: false,
+)
+
 graphmill_onednn_dep = dependency('', required: false)
 
 # oneDNN ships no pkg-config file. Only a build of it for OpenMP can be held to the calling thread.
@@ -20,6 +30,7 @@ graphmill_onednn = shared_library(
   'graphmill-onednn',
   'backend.cpp',
   'layer.cpp',
+  'rule.cpp',
   cpp_args: version_define,
   include_directories: project_includes,
   dependencies: [dnnl, dependency('openmp')],
