@@ -152,7 +152,9 @@ class ScatterStep final : public Step {
 
   void run(const Frame& frame, int64_t /*first*/, int64_t /*last*/, std::byte* /*scratch*/) const override {
     const auto& [x, indices, updates, y] = addresses_;
-    std::memcpy(frame.at(y), frame.at(x), rows_ * row_bytes_);
+    // A stream's state is updated in place, and must not change if the call fails.
+    for (int64_t i = 0; i < count_; ++i) checked_index(frame.at<int64_t>(indices)[i], rows_, -rows_);
+    if (frame.at(y) != frame.at(x)) std::memcpy(frame.at(y), frame.at(x), rows_ * row_bytes_);
     for (int64_t i = 0; i < count_; ++i) {
       const kernels::Rows row{frame.at(y) + checked_index(frame.at<int64_t>(indices)[i], rows_, -rows_) * row_bytes_, 0,
                               -1};

@@ -6,6 +6,7 @@
 #include "runtime/ops/cumulative.hpp"
 #include "runtime/ops/dims.hpp"
 #include "runtime/ops/fft.hpp"
+#include "runtime/ops/history.hpp"
 #include "runtime/ops/indexing.hpp"
 #include "runtime/ops/lines.hpp"
 #include "runtime/ops/loop.hpp"
@@ -32,7 +33,7 @@ Op default_named(std::string_view name) {
 Op Op::from_attributes(std::string_view name, std::span<const Attribute> attributes) {
   return default_named<Map, View, Reshape, Conv, MatMul, Concat, Pack, Pool, Reduce, Softmax, Norm, Attention,
                        Recurrent, Gather, Scatter, Resample, Dims, BindDims, Iota, If, Loop, TopK, NonZero, Suppress,
-                       Cumulative, Fft, Reinterpret, Random, IntegerMatMul, CodedMatMul>(name)
+                       Cumulative, Fft, Reinterpret, Random, IntegerMatMul, CodedMatMul, History>(name)
       .with(attributes);
 }
 

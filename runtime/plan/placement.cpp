@@ -3,14 +3,21 @@
 #include <algorithm>
 #include <map>
 
+#include "runtime/ops/history.hpp"
 #include "runtime/ops/map.hpp"
 #include "runtime/ops/matmul.hpp"
 #include "runtime/ops/movement.hpp"
+#include "runtime/plan/in_place.hpp"
 
 namespace gmill {
 namespace {
 
 bool is_address(const Op& op) { return op.as<View>() || op.as<Reshape>(); }
+
+std::optional<int> joined_axis(const Op& op) {
+  if (const History* history = op.as<History>()) return history->axis;
+  return op.as<Concat>() ? std::optional(op.as<Concat>()->axis) : std::nullopt;
+}
 
 Layout fresh_layout(const TensorType& type, const Order& order) {
   if (type.storage == Storage::Strided) return dense(type.shape, order);
@@ -21,7 +28,11 @@ Layout fresh_layout(const TensorType& type, const Order& order) {
 
 class Placer {
  public:
-  explicit Placer(const Function& function) : function_(function) {
+  Placer(const Function& function, size_t state_count)
+      : function_(function),
+        first_state_input_(function.inputs.size() - state_count),
+        first_state_output_(function.outputs.size() - state_count) {
+    placed_.states.resize(state_count);
     placed_.values = function.values;
     placed_.placements.resize(function.values.size());
     for (Value& value : placed_.values) value.producer = -1;
@@ -29,18 +40,21 @@ class Placer {
 
   PlacedFunction run() {
     place_arguments();
-    for (const Node& node : function_.nodes) place_forward(node);
+    for (const Node& node : function_.nodes) node.op.as<History>() ? place_history(node) : place_forward(node);
     users_.resize(placed_.values.size());
     for (int i = 0; i < std::ssize(entries_); ++i) {
       for (const ValueId input : entries_[i].task.node.inputs) users_[input].push_back(i);
     }
     // Going backward, each destination has its final place before anything is moved into it.
-    for (size_t i = 0; i < function_.outputs.size(); ++i)
-      move_into(placed_.results[i] = add_result(i), function_.outputs[i].value);
+    for (size_t i = 0; i < function_.outputs.size(); ++i) {
+      placed_.results[i] = is_ring(i) ? function_.outputs[i].value : add_result(i);
+      if (!is_ring(i)) move_into(placed_.results[i], function_.outputs[i].value);
+    }
     for (size_t i = entries_.size(); i-- > 0;) {
-      if (entries_[i].task.node.op.as<Concat>()) place_parts(entries_[i]);
+      if (joined_axis(entries_[i].task.node.op)) place_parts(entries_[i]);
     }
     list_tasks();
+    check_states();
     return std::move(placed_);
   }
 
@@ -132,6 +146,49 @@ class Placer {
     append(std::move(node), arrangement.flexible);
   }
 
+  bool is_ring(size_t output) const {
+    return output >= first_state_output_ && placed_.states[output - first_state_output_].kind == PlacedState::Ring;
+  }
+
+  // A ring lies as its fresh frames do, so that they can be computed where they will stay.
+  void place_history(const Node& node) {
+    const ValueId state = node.inputs[0], fresh = node.inputs[1];
+    const auto buffer = static_cast<size_t>(at(state).buffer);
+    const size_t index = buffer - first_state_input_;
+    expect(index < placed_.states.size() && function_.inputs[buffer].value == state &&
+               function_.outputs[first_state_output_ + index].value == node.outputs[1],
+           "a history must begin and end as a state");
+    const History& history = *node.op.as<History>();
+    const int inner = unit_axis(type(fresh).shape, at(fresh).layout);
+    const auto id = static_cast<int>(function_.symbols.size() + index);
+    const PlacedState& ring = placed_.states[index] = {
+        PlacedState::Ring, function_.values[node.outputs[0]].producer,
+        with_inner(type(state).rank(), inner < 0 ? Axes{} : Axes{inner}),
+        Dim(std::make_shared<Symbol>(id, "pitch", Range{1, any_size.max}))};
+    Shape room = type(node.outputs[0]).shape;
+    room[history.axis] = ring.pitch;
+    Layout& layout = at(state).layout = dense(room, ring.order);
+    at(node.outputs[0]) = at(node.outputs[1]) = at(state);
+    at(node.outputs[1]).layout.offset = history.start * layout.strides[history.axis];
+    is_fixed_.resize(placed_.buffers.size());
+    is_fixed_[buffer] = true;
+    append(node, true);
+  }
+
+  void check_states() {
+    for (size_t i = 0; i < placed_.states.size(); ++i) {
+      const ValueId input = function_.inputs[first_state_input_ + i].value,
+                    output = placed_.results[first_state_output_ + i];
+      if (is_ring(first_state_output_ + i)) {
+        expect(users_[input].size() == 1 && !std::ranges::count(function_.outputs, input, &Output::value),
+               "only its history may read a state");
+      } else if (placed_.segment_count == 1 && is_static(type(input).shape) && type(input) == type(output) &&
+                 share_memory(placed_, at(input).buffer, at(output).buffer)) {
+        placed_.states[i].kind = PlacedState::InPlace;
+      }
+    }
+  }
+
   ValueId add_result(size_t index) {
     const ValueId source = function_.outputs[index].value, result = add_value(type(source));
     give_buffer(result, {},
@@ -141,10 +198,15 @@ class Placer {
 
   void place_parts(Entry& concat) {
     const Node& node = concat.task.node;
-    const int axis = node.op.as<Concat>()->axis;
+    const int axis = joined_axis(node.op).value();
     Placement slot = at(node.outputs[0]);
     for (const ValueId part : node.inputs) {
-      move_into(concat.slots.emplace_back(add_value(type(part), slot)), part);
+      const ValueId place = concat.slots.emplace_back(add_value(type(part), slot));
+      if (node.op.as<History>() && concat.slots.size() == 1) {
+        filled_.push_back(place);
+      } else {
+        move_into(place, part);
+      }
       slot.layout.offset = slot.layout.offset + type(part).shape[axis] * slot.layout.strides[axis];
     }
   }
@@ -175,7 +237,7 @@ class Placer {
           layout = addressed(node, moves[i].second);
           if (!layout) return;
           moves.emplace_back(node.outputs[0], *layout);
-        } else if (!node.op.as<Concat>() && !accepts(entries_[user], moves[i].first, moves[i].second)) {
+        } else if (!joined_axis(node.op) && !accepts(entries_[user], moves[i].first, moves[i].second)) {
           return;
         }
       }
@@ -206,7 +268,7 @@ class Placer {
       if (entry.slots.empty() && !is_address(node.op)) placed_.tasks.push_back(std::move(entry.task));
     }
     for (size_t i = 0; i < function_.outputs.size(); ++i) {
-      add_copy(function_.outputs[i].value, placed_.results[i], segment(), {function_.outputs[i].name});
+      if (!is_ring(i)) add_copy(function_.outputs[i].value, placed_.results[i], segment(), {function_.outputs[i].name});
     }
     // In-out arguments change only when all else has read them, the updates of the others included.
     std::vector<std::pair<ValueId, const Input*>> updates;
@@ -223,6 +285,7 @@ class Placer {
   }
 
   const Function& function_;
+  size_t first_state_input_, first_state_output_;
   PlacedFunction placed_;
   std::vector<Entry> entries_;
   std::map<std::tuple<ValueId, Order, Storage>, ValueId> conversions_;
@@ -233,6 +296,6 @@ class Placer {
 
 }  // namespace
 
-PlacedFunction place(const Function& function) { return Placer(function).run(); }
+PlacedFunction place(const Function& function, size_t state_count) { return Placer(function, state_count).run(); }
 
 }  // namespace gmill

@@ -107,9 +107,9 @@ void plan_arenas(Schedule& schedule) {
 
 }  // namespace
 
-Schedule::Schedule(const Function& function)
+Schedule::Schedule(const Function& function, size_t state_count)
     : function(function),
-      placed(place(function)),
+      placed(place(function, state_count)),
       dims(placed.segment_count),
       segments(placed.segment_count),
       value_slots(placed.values.size()) {

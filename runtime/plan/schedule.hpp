@@ -8,8 +8,8 @@
 namespace gmill {
 
 struct Schedule {
-  // The function must outlive it.
-  explicit Schedule(const Function& function);
+  // The function must outlive it. A stream's step has states: see `place`.
+  explicit Schedule(const Function& function, size_t state_count = 0);
 
   struct Check {
     const Requirement* requirement;
