@@ -17,6 +17,7 @@ dependencies:
   - onednn >=3.7,<4
   - catch2 >=3.5,<4
   - cli11 >=2.6,<3
+  - libsndfile >=1.2
   - python =3.12
   - pip >=25.1
   - nanobind >=2.4,<3

@@ -220,6 +220,14 @@ gmill_status gmill_compile_options_add_reloadable(gmill_compile_options* options
   return add_name(options, &CompileOptions::reloadable, weight);
 }
 
+gmill_status gmill_compile_options_add_state(gmill_compile_options* options, const char* output, const char* input) {
+  return guard([&] { required(options, "options").states.push_back({text(output, "output"), text(input, "input")}); });
+}
+
+gmill_status gmill_compile_options_set_stream_axis(gmill_compile_options* options, const char* input, int axis) {
+  return guard([&] { required(options, "options").stream_axes[text(input, "input")] = axis; });
+}
+
 gmill_status gmill_compile_from_file(const char* path, const char* function, const gmill_compile_options* options,
                                      gmill_graph** graph) {
   return compile_with(options, path, graph, [&](const CompileOptions& own) {

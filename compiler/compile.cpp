@@ -8,6 +8,7 @@
 #include "compiler/file/writer.hpp"
 #include "compiler/onnx/import.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/streaming/streaming.hpp"
 #include "runtime/file/reader.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/system.hpp"
@@ -77,6 +78,7 @@ void warn_of_unused_inputs(const Function& function, const Messages& messages) {
 
 void add_function(Module& module, Source source, const CompileOptions& options) {
   const size_t operators = source.function.nodes.size();
+  auto stream = stream_form(source, options);
   Function function = optimize(std::move(source.function), options.optimization);
   warn_of_unused_inputs(function, options.messages);
   for (const auto& [name, value] : source.reloadable) store_reloadable(function, name, *value, module.reloadables);
@@ -85,6 +87,7 @@ void add_function(Module& module, Source source, const CompileOptions& options) 
   }
   options.messages.send(GMILL_MESSAGE_INFO, function.name.c_str(), operators, " operators became ",
                         function.nodes.size());
+  function.stream = std::move(stream);
   module.functions.push_back(std::move(function));
 }
 
@@ -103,6 +106,11 @@ gmill_graph* compile_model(const ModelFile& model, const char* function, const C
   const std::string& name = sources.emplace_back(import_onnx(model, options)).function.name;
   if (function && *function && name != function)
     fail(GMILL_INVALID_ARGUMENT, "the model has no function '", function, "'; its only one is '", name, "'");
+  sources[0].import_for_length = [&](int64_t least_length) {
+    CompileOptions for_length = options;
+    for_length.least_length = least_length;
+    return import_onnx(model, for_length).function;
+  };
   return compile(std::move(sources), options);
 }
 

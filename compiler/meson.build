@@ -38,6 +38,19 @@ pass_sources = files(
   'passes/windows.cpp',
 )
 
+streaming_sources = files(
+  'streaming/attention.cpp',
+  'streaming/derive.cpp',
+  'streaming/movement.cpp',
+  'streaming/periodic.cpp',
+  'streaming/scans.cpp',
+  'streaming/sizes.cpp',
+  'streaming/states.cpp',
+  'streaming/step.cpp',
+  'streaming/streaming.cpp',
+  'streaming/timelines.cpp',
+)
+
 subdir('lower')
 subdir('onnx')
 
@@ -48,6 +61,7 @@ graphmill_compile = shared_library(
   'file/writer.cpp',
   builder_sources,
   pass_sources,
+  streaming_sources,
   lower_sources,
   onnx_sources,
   dependencies: [graphmill_dep, runtime_core_dep, onnx_deps],

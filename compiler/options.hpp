@@ -12,6 +12,10 @@
 
 namespace gmill {
 
+struct StatePair {
+  std::string output, input;
+};
+
 struct CompileOptions {
   std::string output_path;  // Empty keeps the graph in memory.
   int output_fd = -1;
@@ -26,6 +30,9 @@ struct CompileOptions {
   std::vector<std::string> outputs;                           // Empty means the model's own.
   std::vector<std::string> exports;                           // More outputs, after those.
   std::vector<std::string> reloadable;                        // Names of weights.
+  std::vector<StatePair> states;
+  std::map<std::string, int> stream_axes;  // By input.
+  int64_t least_length = 0;                // Above 0, it is all that limits the stream axes.
 };
 
 }  // namespace gmill

@@ -1,6 +1,8 @@
 // What goes into an importer, and what comes out.
 #pragma once
 
+#include <functional>
+
 #include "compiler/options.hpp"
 #include "runtime/ir/function.hpp"
 
@@ -16,6 +18,8 @@ struct Source {
   Function function;
   // The inputs that stand for reloadable weights, so that no pass relies on their values, and those values.
   std::map<std::string, std::shared_ptr<const Weight>> reloadable;
+  // The same model again, with that for CompileOptions::least_length.
+  std::function<Function(int64_t least_length)> import_for_length;
 };
 
 }  // namespace gmill

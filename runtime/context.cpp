@@ -5,6 +5,7 @@
 
 #include "kernels/select.hpp"
 #include "runtime/backends/interface.hpp"
+#include "runtime/streams/streaming_context.hpp"
 
 namespace gmill {
 namespace {
@@ -126,12 +127,24 @@ void Context::prepare(const char* function, std::span<gmill_shape> bounds, uint3
   }
   Instance& prepared = instance(function);
   prepared.prepare(bounds, flags, argument_type_);
+  if (streaming && streaming->serves(prepared)) streaming->follow(prepared);
   const char* name = prepared.schedule().function.name.c_str();
   messages.send(GMILL_MESSAGE_INFO, name, "prepared ", prepared.schedule().placed.tasks.size(), " steps and ",
                 prepared.executor().workspace_size(), " bytes of workspace");
   if (const char* obstacle = prepared.real_time_obstacle()) {
     messages.send(GMILL_MESSAGE_WARNING, name, "there is no real-time guarantee: ", obstacle);
   }
+}
+
+void Context::execute(Instance& instance, std::span<gmill_argument> arguments, Instance::Bytes workspace, size_t set) {
+  if (streaming && streaming->serves(instance)) return streaming->execute(instance, arguments, argument_type_);
+  instance.execute(arguments, argument_type_, workspace, set);
+}
+
+gmill_tensor Context::tensor(const char* function, size_t position) const {
+  Instance& own = instance(function);
+  const gmill_tensor* state = streaming && streaming->serves(own) ? streaming->state_at(position) : nullptr;
+  return state ? *state : own.tensor(position);
 }
 
 gmill_step Context::describe_step(const char* function, size_t index) {

@@ -16,6 +16,8 @@ const kernels::Kernels& chosen_kernels(std::string_view target = {});
 // The threads for a graph when a caller asks for `count`, where 0 asks for the default.
 int chosen_thread_count(const Graph& graph, size_t count);
 
+class StreamingContext;
+
 class Context {
  public:
   explicit Context(std::shared_ptr<const Graph> graph);
@@ -34,11 +36,14 @@ class Context {
   gmill_argument_type argument_type() const { return argument_type_; }
   void set_argument_type(gmill_argument_type type);
   void prepare(const char* function, std::span<gmill_shape> bounds, uint32_t flags);
+  void execute(Instance& instance, std::span<gmill_argument> arguments, Instance::Bytes workspace, size_t set = 0);
+  gmill_tensor tensor(const char* function, size_t position) const;
   gmill_step describe_step(const char* function, size_t index);
 
   // Of asynchronous calls.
   JobQueue queue;
   Messages messages;
+  std::shared_ptr<StreamingContext> streaming;  // Only from gmill_context_make_streaming.
 
  private:
   void replace_machine(int threads, const Host& host, bool keeps_loans = true);

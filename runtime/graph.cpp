@@ -2,6 +2,7 @@
 
 #include "runtime/file/reader.hpp"
 #include "runtime/pages.hpp"
+#include "runtime/streams/form.hpp"
 
 namespace gmill {
 namespace {
@@ -13,7 +14,8 @@ std::vector<std::string> names_of(const auto& items) {
   return names;
 }
 
-void check_arguments(const Function& function) {
+// A stream checks the shapes of its states itself.
+void check_arguments(const Function& function, size_t state_count = 0) {
   for (size_t position = 0; position < argument_count(function); ++position) {
     const auto [name, type, intent, index] = argument_at(function, position);
     if (type.rank() > GMILL_MAX_RANK) {
@@ -21,8 +23,8 @@ void check_arguments(const Function& function) {
     }
     expect(type.storage == Storage::Strided, "an argument cannot be packed");
     const auto can_bind = [](const Dim& size) { return size.is_constant() || size.symbol(); };
-    expect(intent == GMILL_INTENT_OUT || std::ranges::all_of(type.shape, can_bind), "input '", name, "' cannot be ",
-           type);
+    const bool is_bound = intent != GMILL_INTENT_OUT && index + state_count < function.inputs.size();
+    expect(!is_bound || std::ranges::all_of(type.shape, can_bind), "input '", name, "' cannot be ", type);
   }
 }
 
@@ -35,6 +37,10 @@ Graph::Graph(SharedBytes file, bool check_weights, const std::string& origin) : 
     for (const Function& function : module_.functions) {
       check_arguments(function);
       schedules_.emplace_back(function);
+      std::optional<Schedule>& stream = stream_schedules_.emplace_back();
+      if (!function.stream) continue;
+      check_arguments(function.stream->step, function.stream->states.size());
+      stream.emplace(function.stream->step, function.stream->states.size());
     }
   } catch (const Error& error) {
     fail(error.status() == GMILL_UNSUPPORTED ? GMILL_UNSUPPORTED : GMILL_INVALID_FILE, "cannot open ", origin, ": ",
@@ -51,6 +57,12 @@ void Graph::make_resident(Residency residency) const {
   locks ? lock_pages(bytes()) : touch_for_reading(bytes());
   if (locks) is_locked_ = true;
   touch_code(locks);
+}
+
+const Schedule& Graph::stream_schedule(size_t function) const {
+  const std::optional<Schedule>& schedule = stream_schedules_[function];
+  if (!schedule) fail(GMILL_INVALID_ARGUMENT, "the graph cannot stream: compile it with states or with stream axes");
+  return *schedule;
 }
 
 size_t Graph::search(const char* name) const {

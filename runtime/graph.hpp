@@ -19,6 +19,8 @@ class Graph {
   std::span<const std::byte> bytes() const { return file_.bytes; }
   const Module& module() const { return module_; }
   const Schedule& schedule(size_t function) const { return schedules_[function]; }
+  // Of the step of a function's streams. Throws if it cannot stream.
+  const Schedule& stream_schedule(size_t function) const;
   // Null means the only one.
   size_t find_function(const char* name) const { return !name && schedules_.size() == 1 ? 0 : search(name); }
   // Of the file and the library's code. A lock lasts as long as the graph.
@@ -30,6 +32,7 @@ class Graph {
   SharedBytes file_;
   Module module_;
   std::vector<Schedule> schedules_;
+  std::vector<std::optional<Schedule>> stream_schedules_;
   mutable std::atomic<bool> is_locked_ = false;
 };
 

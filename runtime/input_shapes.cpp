@@ -5,15 +5,16 @@
 
 namespace gmill {
 
-InputShapes::InputShapes(const Function& function)
+InputShapes::InputShapes(const Function& function, size_t state_count)
     : function_(function),
-      earlier_(function.symbols.size()),
-      marks_(function.symbols.size(), -1),
+      earlier_(function.symbols.size() + state_count),
+      marks_(earlier_.size(), -1),
       binders_(function.symbols.size()) {
   // Shape rules have relied on the ranges, so even a symbol that nothing binds must lie within its own.
   for (const auto& symbol : function.symbols)
     symbols_.push_back(std::clamp<int64_t>(0, symbol->range.min, symbol->range.max));
-  for (const Input& input : function.inputs) {
+  symbols_.resize(earlier_.size());
+  for (const Input& input : std::span(function.inputs).first(function.inputs.size() - state_count)) {
     std::vector<Axis>& axes = axes_.emplace_back();
     for (const Dim& size : function.type(input.value).shape) {
       const auto [min, max] = size.range();
@@ -50,7 +51,7 @@ void InputShapes::bind_input(size_t input, std::span<const int64_t> sizes) {
     const int64_t size = sizes[axis] == GMILL_DYNAMIC && range.min == range.max ? range.min : sizes[axis];
     if (size < range.min || size > range.max) refuse(input, sizes, "");
     if (symbol < 0) continue;
-    if (is_confined && size > marks_[symbol]) refuse(input, sizes, ", as the context was prepared for no more");
+    if (is_confined && size > marks_[symbol]) refuse(input, sizes, ", as it was prepared for no more");
     const std::string* binder = std::exchange(binders_[symbol], &function_.inputs[input].name);
     if (binder && symbols_[symbol] != size) {
       refuse(input, sizes, cat(", with axis ", axis, " of size ", symbols_[symbol], " to match '", *binder, "'"));

@@ -9,7 +9,8 @@ namespace gmill {
 
 class InputShapes {
  public:
-  explicit InputShapes(const Function& function);
+  // It leaves out the last `state_count` inputs, and has room for one more symbol for each: see PlacedState.
+  explicit InputShapes(const Function& function, size_t state_count = 0);
 
   // By id. They stay where they are.
   std::span<int64_t> symbols() { return symbols_; }

@@ -58,6 +58,7 @@ core_sources = files(
   'steps/slide.cpp',
   'steps/window_step.cpp',
   'steps/winograd_conv.cpp',
+  'streams/form.cpp',
   'system.cpp',
   'tensors.cpp',
   'threads/pool.cpp',
@@ -92,12 +93,19 @@ library_sources = files(
   'api/context.cpp',
   'api/graph.cpp',
   'api/library.cpp',
+  'api/stream.cpp',
   'context.cpp',
   'execute.cpp',
   'file/reload.cpp',
   'graph.cpp',
   'input_shapes.cpp',
   'instance.cpp',
+  'streams/progress.cpp',
+  'streams/push.cpp',
+  'streams/snapshots.cpp',
+  'streams/store.cpp',
+  'streams/stream.cpp',
+  'streams/streaming_context.cpp',
   'threads/queue.cpp',
 )
 version_define = '-DGMILL_VERSION="@0@"'.format(meson.project_version())
@@ -115,7 +123,7 @@ graphmill = library(
 )
 
 graphmill_dep = declare_dependency(link_with: graphmill, include_directories: public_includes)
-install_headers('include/graphmill/graphmill.h', 'include/graphmill/backend.h', 'include/graphmill/compile.h', subdir: 'graphmill')
+install_headers('include/graphmill/graphmill.h', 'include/graphmill/backend.h', 'include/graphmill/compile.h', 'include/graphmill/stream.h', subdir: 'graphmill')
 import('pkgconfig').generate(
   name: 'graphmill',
   description: 'Runs compiled neural networks',

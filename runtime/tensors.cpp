@@ -20,10 +20,6 @@ void copy_from_axis(const kernels::Kernels& kernels, const gmill_tensor& from, c
                {source, from.strides[axis], from.strides[last]}, {target, to.strides[axis], to.strides[last]});
 }
 
-void copy_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, const gmill_tensor& to) {
-  copy_from_axis(kernels, from, to, 0, static_cast<const std::byte*>(from.data), static_cast<std::byte*>(to.data));
-}
-
 gmill_tensor row_major_at(gmill_tensor tensor, void* data) {
   fill_row_major_strides(tensor);
   tensor.data = data;
@@ -110,6 +106,10 @@ void fill_row_major_strides(gmill_tensor& tensor) {
   std::uint64_t stride = 1;
   for (size_t axis = tensor.rank; axis-- > 0; stride *= tensor.shape[axis])
     tensor.strides[axis] = static_cast<int64_t>(stride);
+}
+
+void copy_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, const gmill_tensor& to) {
+  copy_from_axis(kernels, from, to, 0, static_cast<const std::byte*>(from.data), static_cast<std::byte*>(to.data));
 }
 
 void gather_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, void* to) {

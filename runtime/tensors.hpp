@@ -22,6 +22,8 @@ bool has_strides(const gmill_tensor& tensor);
 bool is_row_major(const gmill_tensor& tensor);
 void fill_row_major_strides(gmill_tensor& tensor);
 
+// Between two tensors of one type and shape, which both have strides.
+void copy_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, const gmill_tensor& to);
 // Between a tensor that has strides, and the same elements in row-major order.
 void gather_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, void* to);
 void scatter_tensor(const kernels::Kernels& kernels, void* from, const gmill_tensor& to);

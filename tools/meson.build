@@ -11,6 +11,7 @@ tools_dep = declare_dependency(
     'tools-common',
     'common/compiler.cpp',
     'common/runner.cpp',
+    'common/streamer.cpp',
     link_with: onednn_loader,
     include_directories: project_includes,
     cpp_args: '-DGMILL_COMPILE_LIBRARY="libgraphmill-compile.so.@0@"'.format(library_soversion),

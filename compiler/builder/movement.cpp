@@ -105,6 +105,9 @@ Tensor concat(const Tensors& parts, int axis) {
 
 Tensor pad(Tensor x, int axis, const Dim& before, const Dim& after, PadMode mode, Tensor fill) {
   const Dim leading = max(before, 0), trailing = max(after, 0);
+  // A crop may reach into the filling at the other end.
+  if (mode == PadMode::Constant && (before.constant() < 0 || after.constant() < 0) && is_static({before, after}))
+    return slice(pad(x, axis, leading, trailing, mode, fill), axis, leading - before, x.size(axis) + before + after);
   const Tensor kept = slice(x, axis, leading - before, x.size(axis) + (before - leading) + (after - trailing));
   const auto side = [&](const Dim& first, const Dim& count, bool is_leading) {
     if (mode != PadMode::Constant) return margin(kept, axis, first, count, mode, is_leading);

@@ -8,6 +8,7 @@
 #include "graph_generated.h"
 #include "runtime/file/header.hpp"
 #include "runtime/memory.hpp"
+#include "runtime/streams/form.hpp"
 
 namespace gmill {
 namespace {
@@ -78,14 +79,36 @@ class FunctionWriter {
       : out_(out), weights_(weights), debug_info_(debug_info) {}
 
   Offset<file::Function> write(const Function& function) {
+    const auto stream = function.stream ? FunctionWriter(out_, weights_, debug_info_).write(*function.stream) : 0;
     add_body(function);
     const auto name = out_.CreateString(function.name);
     const auto symbols = out_.CreateVector(symbols_);
     const auto dims = out_.CreateVectorOfStructs(dims_);
-    return file::CreateFunction(out_, name, symbols, dims, out_.CreateVector(bodies_));
+    return file::CreateFunction(out_, name, symbols, dims, out_.CreateVector(bodies_), stream);
   }
 
  private:
+  Offset<file::Stream> write(const StreamForm& form) {
+    const auto states = out_.CreateVector(each(form.states, [&](const State& state) {
+      const auto initial = out_.CreateVector(add_dims(state.initial));
+      return file::CreateState(out_, initial, out_.CreateVector(add_dims(state.largest)));
+    }));
+    const auto timings = list(each(form.timings, [&](const Timing& timing) {
+      const auto& [axis, frames_out, frames_in, delay, lookahead, receptive_field] = timing;
+      return file::CreateTiming(out_, axis, frames_out, frames_in, delay, lookahead, receptive_field);
+    }));
+    const auto counters = out_.CreateVectorOfStructs(each(form.counters, [&](const Counter& counter) {
+      return file::Counter{add_dim(counter.symbol), add_dim(counter.next)};
+    }));
+    const auto definitions = out_.CreateVectorOfStructs(each(form.definitions, [&](const Definition& definition) {
+      return file::Definition{add_dim(definition.symbol), add_dim(definition.value), add_dim(definition.bound)};
+    }));
+    const auto time_axes = list(form.time_axes);
+    const std::uint32_t capacity = add_dim(form.capacity), flushing = add_dim(form.flushing);
+    return file::CreateStream(out_, write(form.step), states, capacity, time_axes, timings, flushing, counters,
+                              definitions);
+  }
+
   // An empty list is left out.
   template <class T>
   Offset<flatbuffers::Vector<T>> list(const std::vector<T>& items) {

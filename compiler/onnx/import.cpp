@@ -60,6 +60,11 @@ void check_names(const Graph& graph, const CompileOptions& options) {
   };
   for (const auto& [name, ranges] : options.shapes) check_input(name);
   for (const auto& [name, weight] : options.pins) check_input(name);
+  for (const auto& [name, axis] : options.stream_axes) {
+    check_input(name);
+    if (options.pins.contains(name) || graph.initializers.contains(name))
+      fail(GMILL_INVALID_ARGUMENT, "the input '", name, "' is a constant, so it cannot stream");
+  }
   const auto check_tensor = [&](const std::string& name) {
     if (!name.empty() && has_tensor(graph, name)) return;
     fail(GMILL_INVALID_ARGUMENT, "the model has no tensor '", name, "': its own outputs are ", names_of(graph.outputs));
@@ -133,15 +138,36 @@ Tensor pinned_input(Builder& builder, const Port& port, const std::shared_ptr<co
   return converted;
 }
 
-// Axes that share a label need not share a size, so each gets a symbol of its own.
-Value declare_input(Builder& builder, const Graph& graph, const Port& port, const CompileOptions& options) {
+// The input's stream axis, or -1. The model's own size for it is forgotten.
+int open_stream_axis(Port& port, const std::vector<Range>* asked, const CompileOptions& options) {
+  const auto found = options.stream_axes.find(port.name);
+  if (found == options.stream_axes.end()) return -1;
+  const int rank = static_cast<int>(port.shape ? port.shape->size() : axis_ranges(port, asked).size());
+  if (found->second < -rank || found->second >= rank)
+    fail(GMILL_INVALID_ARGUMENT, "the input '", port.name, "' has ", rank, " axes, so it cannot stream along axis ",
+         found->second);
+  const int axis = (found->second + rank) % rank;
+  if (port.shape) (*port.shape)[axis] = Port::dynamic;
+  return axis;
+}
+
+// Axes that share a label need not share a size, so each gets a symbol of its own. Stream axes share `length`.
+Value declare_input(Builder& builder, const Graph& graph, Port port, const CompileOptions& options,
+                    std::optional<Dim>& length) {
   if (const auto pin = options.pins.find(port.name); pin != options.pins.end()) {
     return pinned_input(builder, port, pin->second);
   }
   const auto asked = options.shapes.find(port.name);
   if (asked == options.shapes.end() && graph.initializers.contains(port.name)) return {};
   TensorType type{.dtype = dtype_of(port, "input")};
-  for (const Range range : axis_ranges(port, asked == options.shapes.end() ? nullptr : &asked->second)) {
+  const std::vector<Range>* limits = asked == options.shapes.end() ? nullptr : &asked->second;
+  const int stream_axis = open_stream_axis(port, limits, options);
+  for (const Range range : axis_ranges(port, limits)) {
+    if (type.rank() == stream_axis && options.least_length > 0) {
+      if (!length) length = builder.symbol("length", {options.least_length, any_size.max});
+      type.shape.push_back(*length);
+      continue;
+    }
     type.shape.push_back(range.min == range.max ? range.min
                                                 : builder.symbol(cat(port.name, "[", type.rank(), "]"), range));
   }
@@ -151,7 +177,9 @@ Value declare_input(Builder& builder, const Graph& graph, const Port& port, cons
 Function build(const Model& model, const Names& outputs, const CompileOptions& options, Assumptions& assumptions) {
   Builder builder;
   Values inputs;
-  for (const Port& port : model.graph.inputs) inputs.push_back(declare_input(builder, model.graph, port, options));
+  std::optional<Dim> length;
+  for (const Port& port : model.graph.inputs)
+    inputs.push_back(declare_input(builder, model.graph, port, options, length));
   for (const Port& port : model.graph.outputs) {
     const bool typed = port.element.value_or(ElementType::Undefined) != ElementType::Undefined;
     if (typed && std::ranges::count(outputs, port.name) > 0) dtype_of(port, "output");

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/builder/functions.hpp"
-#include "compiler/passes/passes.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/streaming/periodic.hpp"
 #include "compiler/streaming/translation.hpp"
@@ -76,7 +75,8 @@ class Deriver {
     std::vector<Timing> timings;
     for (const auto& [name, value] : offline_.outputs) {
       if (const Refusal* refusal = std::get_if<Refusal>(&values_[value]))
-        fail(GMILL_UNSUPPORTED, "the output '", name, "' cannot stream, because of ", refusal->node, ": ", refusal->reason);
+        fail(GMILL_UNSUPPORTED, "the output '", name, "' cannot stream, because of ", refusal->node, ": ",
+             refusal->reason);
       const Flow* flow = std::get_if<Flow>(&values_[value]);
       if (!flow || !flow->is_plain())
         fail(GMILL_UNSUPPORTED, "the output '", name, "' cannot stream: it has no axis that is time alone");
@@ -158,7 +158,8 @@ class Deriver {
 }  // namespace
 
 Dim Site::timeline(const Dim& size) const {
-  return step.time.define(substitute(size, [&](const Dim& symbol) { return symbol == length ? step.time.pushed : symbol; }));
+  return step.time.define(
+      substitute(size, [&](const Dim& symbol) { return symbol == length ? step.time.pushed : symbol; }));
 }
 
 int64_t Site::fixed(const Dim& size, const char* what) const {
@@ -200,8 +201,10 @@ Flow slowest(Step& step, const std::vector<Flow>& flows) {
 StreamForm derive_stream(Function offline, const std::vector<int>& time_axes) {
   const auto streamed = std::ranges::find_if(time_axes, [](int axis) { return axis >= 0; });
   const Dim length = offline.type(offline.inputs[streamed - time_axes.begin()].value).shape[*streamed];
-  constexpr Rule* padding[] = {rules::fold_padding};
-  offline = rewrite(spell_out_periods(recognise(std::move(offline)), length), padding);
+  // Most other rules would rely on the input being long.
+  constexpr Rule* preparation[] = {rules::drop_identity, rules::recognise_softmax, rules::recognise_attention,
+                                   rules::fold_padding};
+  offline = spell_out_periods(rewrite(offline, preparation), length);
 
   NewSymbols symbols;
   Timelines timelines(symbols);

@@ -44,8 +44,8 @@ struct Margin {
   View view;
   Tensor fill;
   const Flow* source = nullptr;
-  Dim size;           // A timeline.
-  int64_t first = 0;  // Where its view starts: from the first frame of the source, or if negative from its end.
+  Dim size;            // A timeline.
+  int64_t first = 0;   // Where its view starts: from the first frame of the source, or if negative from its end.
   int64_t needed = 0;  // The frames that the source must have.
 };
 

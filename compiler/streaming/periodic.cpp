@@ -99,9 +99,9 @@ Tensor periodic_resize(const Sampler& sampler, const Op& op, const Tensors& inpu
   windows.axes.insert(windows.axes.begin() + axis + 1, {highest - lowest + 1, axis});
   Builder& builder = padded.builder();
   const Tensor runs = emit(windows, {padded}), table = builder.constant(DType::I32, {up, taps}, offsets.data());
-  const Tensor phases =
-      op.as<Gather>() ? gather(runs, reshape(table, {up}), axis + 1)
-                      : emit(Resample{axis + 1}, {runs, table, builder.constant(DType::F32, {up, taps}, weights.data())});
+  const Tensor phases = op.as<Gather>() ? gather(runs, reshape(table, {up}), axis + 1)
+                                        : emit(Resample{axis + 1},
+                                               {runs, table, builder.constant(DType::F32, {up, taps}, weights.data())});
   return slice(reshape(phases, with_size(padded.shape(), axis, windows.axes[axis].size * up)), axis, 0, to);
 }
 
@@ -111,10 +111,10 @@ Tensor overlap_add(const Sampler& sampler, const Tensors& inputs) {
   const std::vector<int64_t> lengths = sampler.lengths(floor_div(count, 16));
   const std::vector<int64_t> first = sampler.integers(1, lengths[0]);
   if (first.size() < 2 || inputs[0].builder().uniform_value(inputs[0]) != 0.0) return {};
-  const bool by_frame = first[1] == 1;
   const auto run = std::ranges::adjacent_find(first, [&](int64_t a, int64_t b) { return b - a != first[1]; });
   if (run == first.end()) return {};
   const int64_t steady = run - first.begin() + 1;
+  const bool by_frame = first[1] == 1 && floor_div(count, steady) * steady == count;
   const int64_t size = by_frame ? steady : std::ssize(first) / steady, hop = by_frame ? run[1] : first[1];
   const Dim frames = floor_div(count, size);
   if (hop < 1 || frames * size != count) return {};

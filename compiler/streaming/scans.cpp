@@ -6,6 +6,7 @@
 #include "runtime/ops/conv.hpp"
 #include "runtime/ops/cumulative.hpp"
 #include "runtime/ops/dims.hpp"
+#include "runtime/ops/movement.hpp"
 #include "runtime/ops/pool.hpp"
 #include "runtime/ops/recurrent.hpp"
 

@@ -92,10 +92,12 @@ class Shaper {
     if (!mentions(after, unknown_)) return after;
     for (const auto& [relation, left, right, subject] : step_.constraints.requirements()) {
       const Dim& other = left == before ? right : left;
-      if (relation == Relation::Equal && (left == before || right == before) && !mentions(other, unknown_)) return other;
+      if (relation == Relation::Equal && (left == before || right == before) && !mentions(other, unknown_))
+        return other;
     }
     // Nothing says, so it is taken to be the batch.
-    const auto batch = std::ranges::find_if(step_.inputs, [&](const Input& input) { return step_.type(input.value).rank() > 1; });
+    const auto batch =
+        std::ranges::find_if(step_.inputs, [&](const Input& input) { return step_.type(input.value).rank() > 1; });
     const bool has_batch = batch - step_.inputs.begin() < static_cast<int>(form_.input_count());
     return has_batch ? step_.type(batch->value).shape[0] : least(before);
   }
@@ -139,8 +141,10 @@ std::map<ValueId, Ring> find_rings(const StreamForm& form) {
     if (!node || !node->op.as<Concat>() || uses[state] != 1) continue;
     const int axis = node->op.as<Concat>()->axis;
     const ValueId joined = node->outputs[0];
-    const auto dropped = start_within(step, node->inputs[0], state, axis), start = start_within(step, next, joined, axis);
-    if (!dropped || !start || *dropped + step.type(node->inputs[0]).shape[axis] != step.type(state).shape[axis]) continue;
+    const auto dropped = start_within(step, node->inputs[0], state, axis),
+               start = start_within(step, next, joined, axis);
+    if (!dropped || !start || *dropped + step.type(node->inputs[0]).shape[axis] != step.type(state).shape[axis])
+      continue;
     const History history{axis, *dropped + *start, step.type(next).shape[axis]};
     const auto is_late = [&](const Dim& size) { return mentions(size, late); };
     if (!mentions(history, late) && std::ranges::none_of(step.type(joined).shape, is_late))

@@ -44,7 +44,7 @@ Tensor Step::history(const Flow& flow, const Dim& start) {
   const Range lengths = time.open_range(held);
   const bool is_fixed = lengths.min == lengths.max;
   const Dim length = is_fixed ? lengths.max : symbols_.make("history", {0, lengths.max});
-  const Dim next = is_fixed ? length : time.per_call(time.after(held));
+  const Dim next = is_fixed ? length : time.per_call(min(time.after(held), lengths.max));
   const auto shape = [&](const Dim& size) { return with_size(flow.chunk.shape(), flow.axis, size); };
   const size_t index = add_state({flow.chunk.dtype(), shape(length)}, {shape(time.initial(held)), shape(lengths.max)});
   const Tensors joined = builder.add(History{flow.axis, length + count - next, next}, {state(index), flow.chunk});

@@ -183,8 +183,9 @@ Dim Timelines::before(const Dim& timeline) const {
 }
 
 Dim Timelines::after(const Dim& timeline) const {
-  return substitute(timeline,
-                    [&](const Dim& symbol) { return symbol == pushed ? position_ + chunk : symbol == started ? 1 : symbol; });
+  return substitute(timeline, [&](const Dim& symbol) {
+    return symbol == pushed ? position_ + chunk : symbol == started ? 1 : symbol;
+  });
 }
 
 Dim Timelines::per_call(const Dim& value, const Dim& bound) {
@@ -204,9 +205,8 @@ Dim Timelines::at_start(const Dim& timeline) {
 }
 
 Dim Timelines::count(const Dim& clock) {
-  return substitute(clock, [&](const Dim& symbol) {
-    return per_call(after(symbol) - before(symbol), most_between(symbol, symbol));
-  });
+  return substitute(
+      clock, [&](const Dim& symbol) { return per_call(after(symbol) - before(symbol), most_between(symbol, symbol)); });
 }
 
 Dim Timelines::most_between(const Dim& start, const Dim& end) const {

@@ -80,7 +80,8 @@ gmill_status gmill_context_set_batch_size(gmill_context* context, const char* fu
 
 gmill_status gmill_context_get_tensor(const gmill_context* context, const char* function, size_t position,
                                       gmill_tensor* tensor) {
-  return with_instance(context, function, [&](Instance& own) { required(tensor, "tensor") = own.tensor(position); });
+  return with(context, function,
+              [&](const Context& own) { required(tensor, "tensor") = own.tensor(function, position); });
 }
 
 gmill_status gmill_context_set_workspace_allocation_callback(gmill_context* context, gmill_realloc_fn reallocate,
@@ -121,8 +122,8 @@ gmill_status gmill_context_set_argument_type(gmill_context* context, gmill_argum
 gmill_status gmill_context_execute(gmill_context* context, const char* function, size_t count,
                                    gmill_argument* arguments, size_t workspace_size, void* workspace) {
   return with(context, function, [&](Context& own) {
-    own.instance(function).execute(required_array(arguments, count, "arguments"), own.argument_type(),
-                                   workspace_at(workspace, workspace_size));
+    own.execute(own.instance(function), required_array(arguments, count, "arguments"),
+                workspace_at(workspace, workspace_size));
   });
 }
 
@@ -132,8 +133,8 @@ gmill_status gmill_context_execute_batch(gmill_context* context, const char* fun
     Instance& instance = own.instance(function);
     for (size_t set = 0; set < batch; ++set) {
       try {
-        instance.execute({&required(arguments, "arguments") + set * count, count}, own.argument_type(),
-                         workspace_at(workspace, workspace_size), set);
+        own.execute(instance, {&required(arguments, "arguments") + set * count, count},
+                    workspace_at(workspace, workspace_size), set);
       } catch (const Error& error) {
         fail(error.status(), "set ", set, " of the batch: ", error.what());
       }

@@ -151,8 +151,8 @@ gmill_status gmill_context_make_streaming(const gmill_graph* graph, const char* 
   return guard([&] {
     required(context, "context") = nullptr;
     auto made = std::make_unique<gmill_context>(required(graph, "graph").graph);
-    made->streaming =
-        std::make_shared<StreamingContext>(graph->graph, function, required_array(initial_states, count, "initial_states"));
+    made->streaming = std::make_shared<StreamingContext>(graph->graph, function,
+                                                         required_array(initial_states, count, "initial_states"));
     *context = made.release();
   });
 }

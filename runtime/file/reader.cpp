@@ -7,6 +7,7 @@
 #include "graph_generated.h"
 #include "runtime/file/header.hpp"
 #include "runtime/memory.hpp"
+#include "runtime/streams/form.hpp"
 
 namespace gmill {
 namespace {
@@ -81,10 +82,37 @@ class FunctionReader {
     Function function = read(*bodies[bodies.size() - 1], false);
     function.name = stored_.name()->str();
     for (const Dim& symbol : symbols_) function.symbols.push_back(symbol.symbol());
+    if (const file::Stream* stream = stored_.stream()) {
+      expect(!stream->step()->stream(), "the step of a stream cannot have a stream");
+      function.stream = std::make_shared<StreamForm>(FunctionReader(*stream->step(), weights_).read(*stream));
+    }
     return function;
   }
 
  private:
+  // For the reader of its step.
+  StreamForm read(const file::Stream& stored) {
+    StreamForm form{.step = read()};
+    form.states = each(stored.states(), [&](const file::State* state) {
+      return State{shape(state->initial()), shape(state->largest())};
+    });
+    form.capacity = dim(stored.capacity());
+    form.time_axes = each(stored.time_axes(), std::identity());
+    form.timings = each(stored.timings(), [](const file::Timing* timing) {
+      return Timing{timing->axis(),  timing->frames_out(), timing->frames_in(),
+                    timing->delay(), timing->lookahead(),  timing->receptive_field()};
+    });
+    form.flushing = dim(stored.flushing());
+    form.counters = each(stored.counters(), [&](const file::Counter* counter) {
+      return Counter{dim(counter->symbol()), dim(counter->next())};
+    });
+    form.definitions = each(stored.definitions(), [&](const file::Definition* definition) {
+      return Definition{dim(definition->symbol()), dim(definition->value()), dim(definition->bound())};
+    });
+    check_form(form);
+    return form;
+  }
+
   Dim read(const file::Dim& stored) const {
     const auto op = enumerator<DimOp>(stored.op(), "size operation");
     if (op == DimOp::Constant) return stored.a();

@@ -97,6 +97,13 @@ void Executor::bound_output(size_t index, std::span<int64_t> sizes) const {
   }
 }
 
+void Executor::most_output_shape(size_t index, std::span<int64_t> sizes) const {
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const int64_t most = output_range(index, axis).max;
+    sizes[axis] = most < Arena::too_large ? std::max<int64_t>(most, 0) : GMILL_DYNAMIC;
+  }
+}
+
 bool Executor::may_run(int segment) const {
   return std::ranges::all_of(schedule_.segments[segment].checks, [&](const Schedule::Check& check) {
     return may_hold(check.requirement->relation, ranges_[check.left], ranges_[check.right]);

@@ -40,6 +40,9 @@ class Executor {
   std::optional<int64_t> most_input_bytes(size_t index) const { return most_bytes(static_cast<int>(index)); }
   std::optional<int64_t> most_output_bytes(size_t index) const { return most_bytes(outputs_[index].buffer); }
 
+  // The same for each size of an output, with GMILL_DYNAMIC where there is no limit.
+  void most_output_shape(size_t index, std::span<int64_t> sizes) const;
+
   // For a step that gives its body a size of its own.
   int64_t& symbol(const Symbol& symbol) { return symbols_[symbol.id]; }
   void set_input(size_t index, Bytes memory) { inputs_[index] = memory; }

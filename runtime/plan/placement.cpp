@@ -161,10 +161,10 @@ class Placer {
     const History& history = *node.op.as<History>();
     const int inner = unit_axis(type(fresh).shape, at(fresh).layout);
     const auto id = static_cast<int>(function_.symbols.size() + index);
-    const PlacedState& ring = placed_.states[index] = {
-        PlacedState::Ring, function_.values[node.outputs[0]].producer,
-        with_inner(type(state).rank(), inner < 0 ? Axes{} : Axes{inner}),
-        Dim(std::make_shared<Symbol>(id, "pitch", Range{1, any_size.max}))};
+    const PlacedState& ring =
+        placed_.states[index] = {PlacedState::Ring, function_.values[node.outputs[0]].producer,
+                                 with_inner(type(state).rank(), inner < 0 ? Axes{} : Axes{inner}),
+                                 Dim(std::make_shared<Symbol>(id, "pitch", Range{1, any_size.max}))};
     Shape room = type(node.outputs[0]).shape;
     room[history.axis] = ring.pitch;
     Layout& layout = at(state).layout = dense(room, ring.order);

@@ -118,6 +118,8 @@ Schedule::Schedule(const Function& function, size_t state_count)
   for (const Input& input : function.inputs) add_value(*this, input.value, 0);
   for (const ValueId result : placed.results)
     add_value(*this, result, placed.buffers[placed.placements[result].buffer].segment);
+  for (const PlacedState& state : placed.states)
+    if (state.kind == PlacedState::Ring) add_value(*this, function.nodes[state.history].outputs[0], 0);
   for (const auto& [node, segment] : placed.tasks) {
     const int input_segment = node.op.binds().empty() ? segment : segment - 1;
     for (const ValueId value : node.inputs) add_value(*this, value, input_segment);

@@ -13,7 +13,8 @@ void check_form(const StreamForm& form) {
     const TensorType& input = step.type(step.inputs[form.input_count() + i].value);
     const TensorType& output = step.type(step.outputs[form.output_count() + i].value);
     expect(input.dtype == output.dtype && input.rank() == output.rank() &&
-               form.states[i].initial.size() == input.shape.size() && form.states[i].largest.size() == input.shape.size(),
+               form.states[i].initial.size() == input.shape.size() &&
+               form.states[i].largest.size() == input.shape.size(),
            "the shapes of a state do not agree");
   }
   const auto is_symbol = [](const Dim& size) { return size.symbol() != nullptr; };
@@ -25,7 +26,8 @@ void check_form(const StreamForm& form) {
   expect(form.time_axes.size() == form.input_count() && form.timings.size() == form.output_count(),
          "a stream does not describe all of its arguments");
   for (size_t i = 0; i < form.time_axes.size(); ++i)
-    expect(form.time_axes[i] >= -1 && form.time_axes[i] < step.type(step.inputs[i].value).rank(), "a time axis is wrong");
+    expect(form.time_axes[i] >= -1 && form.time_axes[i] < step.type(step.inputs[i].value).rank(),
+           "a time axis is wrong");
   for (size_t i = 0; i < form.timings.size(); ++i) {
     const auto& [axis, frames_out, frames_in, delay, lookahead, receptive_field] = form.timings[i];
     expect(axis >= 0 && axis < step.type(step.outputs[i].value).rank() && std::min(frames_out, frames_in) > 0 &&

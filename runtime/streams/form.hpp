@@ -37,7 +37,7 @@ struct StreamForm {
   Dim capacity;  // A symbol: the most frames that a growing state may hold.
 
   // The rest is for a stream that was derived from an offline function.
-  std::vector<int> time_axes;  // For each of the caller's inputs, with -1 for one that does not stream.
+  std::vector<int> time_axes;   // For each of the caller's inputs, with -1 for one that does not stream.
   std::vector<Timing> timings;  // For each of the caller's outputs.
   Dim flushing;                 // A symbol: 1 in the last call, and otherwise 0.
   std::vector<Counter> counters;
@@ -48,5 +48,8 @@ struct StreamForm {
   bool is_automatic() const { return !time_axes.empty(); }
   int time_axis(size_t input) const { return is_automatic() ? time_axes[input] : -1; }
 };
+
+// Throws unless its parts agree with its step.
+void check_form(const StreamForm& form);
 
 }  // namespace gmill

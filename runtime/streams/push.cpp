@@ -26,7 +26,8 @@ void check_memory(const gmill_tensor& tensor, const gmill_tensor& expected, int6
 }
 
 void check_type(const gmill_tensor& tensor, const gmill_tensor& expected) {
-  if (tensor.rank > GMILL_MAX_RANK) fail(GMILL_INVALID_ARGUMENT, "'", expected.name, "' cannot have ", tensor.rank, " axes");
+  if (tensor.rank > GMILL_MAX_RANK)
+    fail(GMILL_INVALID_ARGUMENT, "'", expected.name, "' cannot have ", tensor.rank, " axes");
   if (tensor.type != expected.type) {
     fail(GMILL_INVALID_ARGUMENT, "'", expected.name, "' has type ", dtype_of(tensor), ", but must have type ",
          dtype_of(expected));
@@ -55,21 +56,23 @@ void check_tensor(const gmill_tensor& tensor, const gmill_tensor& expected) {
 void Stream::size_states() {
   for (size_t i = 0; i < slots_.size(); ++i) {
     const gmill_tensor& held = stores_[i].contents();
-    if (const Operand needed = executor_.input(inputs_.size() + i); !std::ranges::equal(shape_of(needed), shape_of(held))) {
-      fail(GMILL_INVALID_SHAPE, "these inputs need the state '", held.name, "' to have shape ", listed(shape_of(needed)),
-           ", but it has shape ", listed(shape_of(held)));
+    if (const Operand needed = executor_.input(inputs_.size() + i);
+        !std::ranges::equal(shape_of(needed), shape_of(held))) {
+      fail(GMILL_INVALID_SHAPE, "these inputs need the state '", held.name, "' to have shape ",
+           listed(shape_of(needed)), ", but it has shape ", listed(shape_of(held)));
     }
     if (!executor_.is_exact(outputs_.size() + i)) continue;
     const Operand next = executor_.output(outputs_.size() + i);
-    if (!stores_[i].can_hold(shape_of(next)) || (stores_[i].is_ring() && progress_[slots_[i].joined] > stores_[i].room())) {
+    if (!stores_[i].can_hold(shape_of(next)) ||
+        (stores_[i].is_ring() && progress_[slots_[i].joined] > stores_[i].room())) {
       fail(GMILL_INVALID_SHAPE, "the state '", held.name, "' would have shape ", listed(shape_of(next)),
            ", but the stream was prepared with a capacity for ", listed(shape_of(stores_[i].largest())));
     }
     if (!stores_[i].is_ring()) continue;
     const int64_t fresh = progress_[slots_[i].joined] - stores_[i].length();
     if (fresh != expected_advance_.value_or(fresh)) {
-      fail(GMILL_INVALID_ARGUMENT, "the advance count is ", expected_advance_.value_or(0), ", but these shapes advance '",
-           held.name, "' by ", fresh);
+      fail(GMILL_INVALID_ARGUMENT, "the advance count is ", expected_advance_.value_or(0),
+           ", but these shapes advance '", held.name, "' by ", fresh);
     }
     stores_[i].make_room(progress_[slots_[i].joined]);
   }
@@ -85,7 +88,8 @@ void Stream::size_outputs(bool is_flush) {
     const auto& [axis, frames_out, frames_in, delay, lookahead, receptive_field] = form_.timings[i];
     gmill_tensor all = port.present;
     all.shape[axis] += stores_[port.store].length();
-    port.due = is_flush ? all.shape[axis] : (port.phase + chunk_) * frames_out / frames_in - port.phase * frames_out / frames_in;
+    port.due = is_flush ? all.shape[axis]
+                        : (port.phase + chunk_) * frames_out / frames_in - port.phase * frames_out / frames_in;
     if (!stores_[port.store].can_hold(shape_of(all)) || port.due > all.shape[axis])
       fail(GMILL_INVALID_SHAPE, "the output '", all.name, "' does not have the shape that the stream was prepared for");
   }
@@ -93,12 +97,14 @@ void Stream::size_outputs(bool is_flush) {
 
 void Stream::size_call(Inputs inputs, bool is_flush) {
   is_sized_ = false;
-  shapes_.bind([&](size_t input) { return shape_of(inputs[input]); }, [&] {
-    for (const auto& [state, axis] : own_axes_) progress_.set(state_shape(state)[axis], stores_[state].contents().shape[axis]);
-    if (form_.is_automatic()) progress_.set(form_.flushing, is_flush ? 1 : 0);
-    progress_.work_out();
-    executor_.prepare();
-  });
+  shapes_.bind([&](size_t input) { return shape_of(inputs[input]); },
+               [&] {
+                 for (const auto& [state, axis] : own_axes_)
+                   progress_.set(state_shape(state)[axis], stores_[state].contents().shape[axis]);
+                 if (form_.is_automatic()) progress_.set(form_.flushing, is_flush ? 1 : 0);
+                 progress_.work_out();
+                 executor_.prepare();
+               });
   for (size_t i = 0; i < inputs_.size(); ++i) {
     set_shape(inputs_[i].present, executor_.input(i));
     inputs_[i].bytes = executor_.input_bytes(i);
@@ -124,7 +130,8 @@ void Stream::bind_input(size_t index, const gmill_tensor& tensor) {
 void Stream::bind_output(size_t index, const gmill_tensor& tensor, Inputs inputs) {
   Port& port = outputs_[index];
   const bool is_given = tensor.data && tensor.data != port.lent;
-  const bool is_queued = port.store >= 0 && (stores_[port.store].length() > 0 || port.due != port.present.shape[stores_[port.store].axis()]);
+  const bool is_queued = port.store >= 0 && (stores_[port.store].length() > 0 ||
+                                             port.due != port.present.shape[stores_[port.store].axis()]);
   port.is_direct = is_given && !is_queued && executor_.is_exact(index) &&
                    std::all_of(tensor.strides, tensor.strides + port.largest.rank, std::logical_not()) &&
                    std::ranges::none_of(inputs, [&](const gmill_tensor& input) { return overlap(tensor, input); });

@@ -38,7 +38,8 @@ size_t Stream::snapshot_size() const {
 size_t Stream::snapshot(std::span<int64_t> words) const {
   const size_t needed = words_for([](const Store& store) { return store.contents(); });
   if (words.size() < needed)
-    fail(GMILL_INVALID_ARGUMENT, "the snapshot needs ", needed * word, " bytes, but its buffer has ", words.size_bytes());
+    fail(GMILL_INVALID_ARGUMENT, "the snapshot needs ", needed * word, " bytes, but its buffer has ",
+         words.size_bytes());
   int64_t* next = words.data();
   *next++ = identity_;
   *next++ = is_flushed_ ? 1 : 0;
@@ -69,11 +70,12 @@ void Stream::for_each_saved(std::span<const int64_t> words, const std::vector<St
     if (words.size() < largest.rank) fail(GMILL_INVALID_ARGUMENT, "the snapshot is truncated");
     const std::span shape = words.first(largest.rank);
     bool fits = stores[i].can_hold(shape);
-    for (size_t axis = 0; i < slots_.size() && axis < shape.size(); ++axis)
+    for (size_t axis = 0; i < slots_.size() && !stores[i].is_ring() && axis < shape.size(); ++axis)
       fits &= shape[axis] == largest.shape[axis] || form_.states[i].initial[axis] != form_.states[i].largest[axis];
     if (!fits) {
       fail(GMILL_INVALID_SHAPE, "'", largest.name, "' has shape ", std::vector(shape.begin(), shape.end()),
-           ", which does not suit a stream that is prepared for ", std::vector(largest.shape, largest.shape + largest.rank));
+           ", which does not suit a stream that is prepared for ",
+           std::vector(largest.shape, largest.shape + largest.rank));
     }
     const gmill_tensor value = saved_at(words.data(), largest);
     if (words.size() < words_of(value)) fail(GMILL_INVALID_ARGUMENT, "the snapshot is truncated");
@@ -99,7 +101,8 @@ void Stream::restore(std::span<const int64_t> words) {
   is_flushed_ = words[1] != 0;
   std::ranges::copy(counters, progress_.counters().begin());
   for (size_t i = 0; i < phases.size(); ++i) outputs_[i].phase = phases[i];
-  for_each_saved(words, stores_, [&](size_t i, const gmill_tensor& value) { stores_[i].assign(machine_.kernels(), value); });
+  for_each_saved(words, stores_,
+                 [&](size_t i, const gmill_tensor& value) { stores_[i].assign(machine_.kernels(), value); });
 }
 
 int64_t Stream::batch_size() const {
@@ -125,7 +128,8 @@ size_t Stream::lane_axis(size_t store) const {
 
 void Stream::reset_lane(size_t lane) {
   expect_prepared();
-  if (std::cmp_greater_equal(lane, batch_size())) fail(GMILL_INVALID_ARGUMENT, "there is no lane ", lane, " of ", batch_size());
+  if (std::cmp_greater_equal(lane, batch_size()))
+    fail(GMILL_INVALID_ARGUMENT, "there is no lane ", lane, " of ", batch_size());
   if (batch_size() == 1) return reset();
   const auto for_each_state = [&](auto&& visit) {
     for_each_saved(start_, stores_, [&](size_t i, const gmill_tensor& value) {
@@ -155,7 +159,8 @@ void Stream::set_initial_state(const gmill_tensor& value) {
   if (index == names.size()) fail(GMILL_INVALID_ARGUMENT, "the stream has no state '", name, "': it has ", names);
   const gmill_tensor& largest = stores_[index].largest();
   check_tensor(value, largest);
-  if (value.rank != largest.rank) fail(GMILL_INVALID_SHAPE, "the state '", name, "' has ", largest.rank, " axes, not ", value.rank);
+  if (value.rank != largest.rank)
+    fail(GMILL_INVALID_SHAPE, "the state '", name, "' has ", largest.rank, " axes, not ", value.rank);
 
   Snapshot start(start_.begin(), start_.begin() + static_cast<std::ptrdiff_t>(header_words()));
   for_each_saved(start_, stores_, [&](size_t i, const gmill_tensor& old) {

@@ -185,7 +185,8 @@ void Stream::adopt(std::vector<Store> stores) {
 
 void Stream::prepare(std::span<const gmill_shape> bounds, int64_t capacity) {
   if (bounds.size() != inputs_.size())
-    fail(GMILL_INVALID_ARGUMENT, "the stream has ", inputs_.size(), " inputs, but was given ", bounds.size(), " bounds");
+    fail(GMILL_INVALID_ARGUMENT, "the stream has ", inputs_.size(), " inputs, but was given ", bounds.size(),
+         " bounds");
   if (capacity < 0 || capacity > any_size.max) fail(GMILL_INVALID_ARGUMENT, "the capacity cannot be ", capacity);
   const Residency residency = flags_ & GMILL_STREAM_LOCK_PAGES ? Residency::Locked : Residency::Touched;
   std::vector<gmill_tensor> earlier;
@@ -203,9 +204,9 @@ void Stream::prepare(std::span<const gmill_shape> bounds, int64_t capacity) {
   try {
     shapes_.bind(sizes_of, [&] {
       for (size_t i = 0; i < inputs_.size(); ++i) {
-        std::ranges::transform(form_.step.type(form_.step.inputs[i].value).shape, inputs_[i].largest.shape, [&](const Dim& size) {
-          return size.symbol() ? shapes_.symbols()[size.symbol()->id] : size.value();
-        });
+        std::ranges::transform(
+            form_.step.type(form_.step.inputs[i].value).shape, inputs_[i].largest.shape,
+            [&](const Dim& size) { return size.symbol() ? shapes_.symbols()[size.symbol()->id] : size.value(); });
       }
       progress_.set(form_.capacity, capacity > 0 ? capacity : GMILL_STREAM_DEFAULT_CAPACITY);
       std::vector<Store> stores = make_state_stores(residency);

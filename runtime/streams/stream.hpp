@@ -23,6 +23,7 @@ class Stream {
   const StreamForm& form() const { return form_; }
   void prepare(std::span<const gmill_shape> bounds, int64_t capacity);
   bool is_prepared() const { return !start_.empty(); }
+  void expect_prepared() const;
   const char* real_time_obstacle() const;
   const gmill_tensor& input(size_t index) const { return ports_at(inputs_, index, "input").largest; }
   const gmill_tensor& output(size_t index) const { return ports_at(outputs_, index, "output").largest; }
@@ -71,7 +72,6 @@ class Stream {
 
   static const Port& ports_at(const std::vector<Port>& ports, size_t index, const char* role);
   const Shape& state_shape(size_t index) const;
-  void expect_prepared() const;
   std::vector<Store> make_state_stores(Residency residency);
   void reserve_ports(std::vector<Store>& stores, Residency residency);
   void adopt(std::vector<Store> stores);

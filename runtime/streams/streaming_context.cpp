@@ -22,7 +22,8 @@ StreamingContext::StreamingContext(std::shared_ptr<const Graph> graph, const cha
   for (size_t i = 0; i < form.step.outputs.size(); ++i) {
     const auto output = std::ranges::find(function_.outputs, form.step.outputs[i].name, &Output::name);
     const auto position = static_cast<size_t>(output - function_.outputs.begin());
-    expect(i >= form.output_count() || output != function_.outputs.end(), "a stream has an output that its function lacks");
+    expect(i >= form.output_count() || output != function_.outputs.end(),
+           "a stream has an output that its function lacks");
     if (i < form.output_count()) {
       output_positions_.push_back(position), outputs_.push_back(stream_.output(i));
     } else if (output != function_.outputs.end() && std::ranges::count(output_positions_, position) == 0) {

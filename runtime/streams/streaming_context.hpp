@@ -8,7 +8,8 @@ namespace gmill {
 
 class StreamingContext {
  public:
-  StreamingContext(std::shared_ptr<const Graph> graph, const char* function, std::span<const gmill_tensor> initial_states);
+  StreamingContext(std::shared_ptr<const Graph> graph, const char* function,
+                   std::span<const gmill_tensor> initial_states);
 
   // Whether `instance` is of the function that it streams.
   bool serves(const Instance& instance) const { return &instance.schedule().function == &function_; }
@@ -26,7 +27,7 @@ class StreamingContext {
   Stream stream_;
   std::vector<gmill_tensor> inputs_, outputs_;
   std::vector<size_t> input_positions_, output_positions_;
-  std::vector<int> states_;                            // By position, or -1.
+  std::vector<int> states_;                              // By position, or -1.
   std::vector<std::pair<gmill_tensor, Block>> waiting_;  // Initial states, until the stream is prepared.
 };
 

@@ -164,7 +164,7 @@ def test_preparing_confines_the_shapes_until_it_is_done_again():
     c.context_prepare(context, None, 2, api.shapes_of((), (4, 24)), api.LOCK_PAGES)
     arguments = pointers(None, X)
     execute(context, arguments)
-    with fails(api.INVALID_SHAPE, r"must have shape \[0..4, 24\], as the context was prepared for no more"):
+    with fails(api.INVALID_SHAPE, r"must have shape \[0..4, 24\], as it was prepared for no more"):
         run(context, X)
     assert api.obstacle(context) is None
     assert_close(run(context, X[:3]), layers(X[:3]))

@@ -1,6 +1,7 @@
 // The subcommands, with their options as they were typed.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,7 @@ namespace gmill::tools {
 // A graph file, or a model and how to compile it.
 struct SourceOptions {
   std::string path;
-  std::vector<std::string> shapes, pins, outputs, exports, reloadable;
+  std::vector<std::string> shapes, pins, outputs, exports, reloadable, states, stream_axes;
   std::string optimize, intermediates, target, function;
   bool single_thread = false, strip = false;
 };
@@ -27,9 +28,17 @@ struct BenchOptions {
   bool profile = false;
 };
 
+struct StreamOptions {
+  std::string input = "-", output = "-";
+  int64_t chunk = 0, overlap = 0;
+  int rate = 0;
+  bool fixed_latency = false, settle = false;
+};
+
 void compile_command(const SourceOptions& source, const std::string& graph_path);
 void combine_command(const std::vector<std::string>& functions, const std::string& graph_path);
 void run_command(const SourceOptions& source, const CallOptions& call, const std::string& folder);
+void stream_command(const SourceOptions& source, const CallOptions& call, const StreamOptions& options);
 void inspect_command(const SourceOptions& source);
 void bench_command(const SourceOptions& source, const CallOptions& call, const BenchOptions& bench);
 

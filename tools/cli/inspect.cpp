@@ -3,6 +3,7 @@
 
 #include "tools/cli/call.hpp"
 #include "tools/cli/source.hpp"
+#include "tools/cli/streaming_advice.hpp"
 #include "tools/cli/text.hpp"
 
 namespace gmill::tools {
@@ -44,6 +45,7 @@ void print_function(const GraphHandle& graph, const std::string& function, const
 
   print_arguments("Inputs", runner.signature().inputs);
   print_arguments("Outputs", runner.signature().outputs);
+  print_streaming(graph.get(), runner.signature());
   print_steps(steps);
 
   std::vector<Row> totals{{"File", quantity_text(static_cast<double>(file_bytes(graph.get()).size()), "B")}};

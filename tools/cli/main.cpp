@@ -47,6 +47,8 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, const c
                "An input's sizes: 1x3x224x224, or 1x1..512 for a range");
   add_repeated(command, "--pin", source.pins, "NAME=VALUE", "Make an input a constant: 16000, 1,2,3 or FILE.npy");
   add_repeated(command, "--output", source.outputs, "TENSOR", "Compute this tensor, in place of the model's outputs");
+  add_repeated(command, "--state", source.states, "OUT=IN", "For streams: an output feeds an input on the next call");
+  add_repeated(command, "--stream", source.stream_axes, "NAME=AXIS", "For streams: an input's time axis");
   add_repeated(command, "--export", source.exports, "TENSOR", "Give this tensor too, after the outputs");
   add_repeated(command, "--reloadable", source.reloadable, "WEIGHT", "Let a host replace this weight in the graph");
   command.add_option("--intermediates", source.intermediates, "How large tensors wait for a later step")
@@ -63,12 +65,33 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, const c
   return command;
 }
 
-void add_call_options(CLI::App& command, CallOptions& call) {
+void add_input_options(CLI::App& command, CallOptions& call) {
   add_repeated(command, "-i,--input", call.inputs, "NAME=VALUE",
                "An input: FILE.npy, or numbers such as 16000 or 1,2,3");
   command.add_option("--threads", call.threads, "The most threads to use; the default, 0, is all")
       ->check(CLI::Range(0, 4096).description(""))
       ->type_name("N");
+}
+
+void add_stream_options(CLI::App& command, CallOptions& call, StreamOptions& sound) {
+  const auto count = CLI::Range(0, 1 << 24).description("");
+  command.add_option("SOUND", sound.input, "A sound file; the default, -, is standard input")->type_name("");
+  command.add_option("-o", sound.output, "The WAV file to write; the default, -, is standard output")->type_name("WAV");
+  add_input_options(command, call);
+  command.add_option("--chunk", sound.chunk, "New frames in a call; the default is the model's, or 256")
+      ->check(count)
+      ->type_name("N");
+  command.add_option("--overlap", sound.overlap, "Earlier frames that a model with states takes again")
+      ->check(count)
+      ->type_name("N");
+  command.add_option("--rate", sound.rate, "Refuse a sound with any other sample rate")->check(count)->type_name("HZ");
+  command.add_flag("--settle", sound.settle, "Start as if after a long silence");
+  command.add_flag("--fixed-latency", sound.fixed_latency,
+                   "Begin the output with its delay, as an audio callback would");
+}
+
+void add_call_options(CLI::App& command, CallOptions& call) {
+  add_input_options(command, call);
   command.add_option("--backend", call.backend, "Use oneDNN where it is faster (the default), never, or where it can")
       ->check(CLI::IsMember({"auto", "none", "onednn"}))
       ->type_name("");
@@ -86,6 +109,7 @@ int dispatch(int argc, char** argv) {
   SourceOptions source;
   CallOptions call;
   BenchOptions timing;
+  StreamOptions sound;
   std::string destination;
 
   CLI::App& compile = add_command(app, "compile", "Compile a model to a graph file",
@@ -109,6 +133,13 @@ int dispatch(int argc, char** argv) {
   add_call_options(run, call);
   run.add_flag("--random", call.random, "Make up the inputs that are not given");
   run.add_option("-o", destination, "A folder that gets one NAME.npy for each output")->type_name("DIR");
+
+  CLI::App& stream =
+      add_command(app, "stream", "Play a sound through a graph, chunk by chunk, and give its first output",
+                  "  graphmill stream amp.onnx --stream audio=2 guitar.wav -o loud.wav --chunk 64\n"
+                  "  arecord -r 48000 -f S16_LE | graphmill stream amp.gmill --settle | aplay",
+                  source);
+  add_stream_options(stream, call, sound);
 
   const CLI::App& inspect = add_command(app, "inspect", "Show a graph's arguments, steps and memory",
                                         "  graphmill inspect resnet.gmill\n"
@@ -137,6 +168,8 @@ int dispatch(int argc, char** argv) {
     combine_command(functions, destination);
   } else if (run) {
     run_command(source, call, destination);
+  } else if (stream) {
+    stream_command(source, call, sound);
   } else if (inspect) {
     inspect_command(source);
   } else if (bench) {

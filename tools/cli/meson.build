@@ -19,10 +19,17 @@ command = executable(
   'main.cpp',
   'npy.cpp',
   'run.cpp',
+  'sound.cpp',
   'source.cpp',
+  'stream.cpp',
+  'streaming_advice.cpp',
   'syntax.cpp',
   'text.cpp',
-  dependencies: [tools_dep, dependency('CLI11', version: '>=2.6', include_type: 'system')],
+  dependencies: [
+    tools_dep,
+    dependency('CLI11', version: '>=2.6', include_type: 'system'),
+    dependency('sndfile', include_type: 'system'),
+  ],
   link_args: tools_link_args,
   # Its time goes to the libraries, and optimising the option parser would double the time to build it.
   override_options: ['optimization=1'],

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include <charconv>
 #include <deque>
 #include <filesystem>
 
@@ -21,6 +22,15 @@ GraphHandle compile_source(const SourceOptions& source, const std::optional<std:
   if (!source.target.empty()) request.target = source.target;
   if (!source.optimize.empty()) request.optimize = source.optimize;
   for (const std::string& text : source.shapes) request.shapes.push_back(parse_shape_limits(text));
+  for (const std::string& text : source.states) {
+    const auto [output, input] = parse_assignment(text, "--state OUTPUT=INPUT");
+    request.states.emplace_back(output, input);
+  }
+  for (const std::string& text : source.stream_axes) {
+    const auto [input, axis] = parse_assignment(text, "--stream NAME=AXIS");
+    const auto [end, error] = std::from_chars(axis.data(), axis.data() + axis.size(), request.stream_axes[input]);
+    if (error != std::errc() || *end != '\0') throw UsageError("the axis in '--stream " + text + "' must be a number");
+  }
 
   std::deque<std::pair<std::string, Array>> pins;  // The request points into these.
   for (const std::string& text : source.pins) {
@@ -44,6 +54,8 @@ GraphHandle open_source(const SourceOptions& source) {
     throw UsageError("--export, --reloadable, --intermediates, --target and --strip apply to a model (.onnx), and '" +
                      source.path + "' is a graph file");
   }
+  if (!source.states.empty() || !source.stream_axes.empty())
+    throw UsageError("--state and --stream apply to a model (.onnx), and '" + source.path + "' is a graph file");
   return open_graph(source.path);
 }
 

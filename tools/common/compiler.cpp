@@ -86,6 +86,10 @@ GraphHandle compile(const CompileRequest& request) {
     check(GMILL_FIND(gmill_compile_options_export_tensor)(options, name.c_str()));
   for (const std::string& name : request.reloadable)
     check(GMILL_FIND(gmill_compile_options_add_reloadable)(options, name.c_str()));
+  for (const auto& [output, input] : request.states)
+    check(GMILL_FIND(gmill_compile_options_add_state)(options, output.c_str(), input.c_str()));
+  for (const auto& [input, axis] : request.stream_axes)
+    check(GMILL_FIND(gmill_compile_options_set_stream_axis)(options, input.c_str(), axis));
   set_choices(options, request);
   check(GMILL_FIND(gmill_compile_options_set_target_single_thread)(options, request.single_thread));
 

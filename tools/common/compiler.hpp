@@ -2,6 +2,7 @@
 // libraries behind that, whose loading would take longer than opening and running most graphs.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct CompileRequest {
   std::vector<std::string> exports, reloadable;
   std::string intermediates = "float32", target = "generic";
   bool debug_info = true;
+  std::vector<std::pair<std::string, std::string>> states;  // Each output, with the input that it feeds.
+  std::map<std::string, int> stream_axes;
 };
 
 // Throws if the two paths lead to one file.

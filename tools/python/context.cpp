@@ -6,15 +6,6 @@
 namespace gmill::tools {
 namespace {
 
-// Interned, so that looking a name up in a dict is mostly a comparison of pointers.
-std::vector<nb::object> names_of(const std::vector<gmill_tensor>& tensors) {
-  std::vector<nb::object> names;
-  for (const gmill_tensor& tensor : tensors) {
-    if (!names.emplace_back(nb::steal(PyUnicode_InternFromString(tensor.name)))) throw nb::python_error();
-  }
-  return names;
-}
-
 template <class Action>
 struct AtExit {
   Action action;
@@ -32,46 +23,14 @@ Context::Context(const gmill_graph* graph, size_t threads, const std::string& fu
   runner_.check_finite(check_finite);
 }
 
-std::unique_lock<std::mutex> Context::take_turn() {
-  std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) {
-    // The thread whose turn it is needs the GIL to finish.
-    const nb::gil_scoped_release released;
-    lock.lock();
-  }
-  return lock;
-}
-
-void Context::bind_inputs(const nb::dict& inputs) {
-  const Signature& signature = runner_.signature();
-  const auto reject_unknown_names = [&] {
-    for (const auto [name, value] : inputs) signature.find_input(nb::str(name).c_str());
-  };
-  if (inputs.size() != input_names_.size()) reject_unknown_names();
-
-  for (size_t i = 0; i < input_names_.size(); ++i) {
-    const nb::object value = nb::borrow(PyDict_GetItem(inputs.ptr(), input_names_[i].ptr()));
-    if (!value) {
-      reject_unknown_names();
-      signature.report_missing(i);
-    }
-    const DenseArray& array = inputs_.emplace_back(value);
-    if (!array.has_type(signature.inputs[i].type)) {
-      signature.reject_input(i, GMILL_INVALID_ARGUMENT, "has type " + array.dtype_name());
-    }
-    runner_.bind_input(i, array.shape(), array.data(), array.size());
-  }
-}
-
 nb::dict Context::call(nb::handle inputs) {
   const AtExit release_arrays{[&] {
     inputs_.clear();
     outputs_.clear();
   }};
-  if (!PyDict_Check(inputs.ptr()) && !nb::hasattr(inputs, "keys")) {
-    throw nb::type_error("the inputs must be a mapping from names to arrays");
-  }
-  bind_inputs(nb::borrow<nb::dict>(PyDict_Check(inputs.ptr()) ? nb::borrow(inputs) : nb::dict().type()(inputs)));
+  take_arrays(runner_.signature(), input_names_, inputs, inputs_);
+  for (size_t i = 0; i < inputs_.size(); ++i)
+    runner_.bind_input(i, inputs_[i].shape(), inputs_[i].data(), inputs_[i].size());
 
   const bool settled = runner_.prepare();
   for (size_t i = 0; settled && i < output_names_.size(); ++i) {
@@ -93,12 +52,12 @@ nb::dict Context::call(nb::handle inputs) {
 }
 
 nb::dict Context::run(nb::handle inputs) {
-  const auto turn = take_turn();
+  const auto turn = take_turn(mutex_);
   return call(inputs);
 }
 
 std::vector<Step> Context::profile(nb::handle inputs) {
-  const auto turn = take_turn();
+  const auto turn = take_turn(mutex_);
   runner_.set_profiling(true);
   try {
     call(inputs);
@@ -112,17 +71,17 @@ std::vector<Step> Context::profile(nb::handle inputs) {
 }
 
 std::vector<Step> Context::steps() {
-  const auto turn = take_turn();
+  const auto turn = take_turn(mutex_);
   return runner_.steps();
 }
 
 size_t Context::workspace_size() {
-  const auto turn = take_turn();
+  const auto turn = take_turn(mutex_);
   return runner_.workspace_size();
 }
 
 size_t Context::thread_count() {
-  const auto turn = take_turn();
+  const auto turn = take_turn(mutex_);
   return runner_.thread_count();
 }
 

@@ -1,10 +1,7 @@
 // graphmill.Context: calls a graph on NumPy arrays.
 #pragma once
 
-#include <mutex>
-
-#include "tools/common/runner.hpp"
-#include "tools/python/arrays.hpp"
+#include "tools/python/calls.hpp"
 
 namespace gmill::tools {
 
@@ -21,8 +18,6 @@ class Context {
   size_t thread_count();
 
  private:
-  std::unique_lock<std::mutex> take_turn();
-  void bind_inputs(const nb::dict& inputs);
   nb::dict call(nb::handle inputs);
 
   std::mutex mutex_;

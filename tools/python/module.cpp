@@ -1,6 +1,7 @@
 // graphmill._core: the classes and functions that graphmill/__init__.py presents.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unique_ptr.h>
@@ -10,6 +11,7 @@
 
 #include "tools/common/compiler.hpp"
 #include "tools/python/context.hpp"
+#include "tools/python/stream.hpp"
 
 namespace gmill::tools {
 namespace {
@@ -59,7 +61,9 @@ Graph compile_model(const nb::bytes& model, bool is_path, const std::optional<nb
                     const std::vector<std::tuple<std::string, nb::object>>& pins,
                     const std::vector<std::string>& outputs, const std::string& optimize, bool single_thread,
                     const std::vector<std::string>& exports, const std::vector<std::string>& reloadable,
-                    const std::string& intermediates, const std::string& target, bool debug_info) {
+                    const std::string& intermediates, const std::string& target, bool debug_info,
+                    const std::vector<std::pair<std::string, std::string>>& states,
+                    const std::map<std::string, int>& stream_axes) {
   CompileRequest request{.outputs = outputs,
                          .optimize = optimize,
                          .single_thread = single_thread,
@@ -67,7 +71,9 @@ Graph compile_model(const nb::bytes& model, bool is_path, const std::optional<nb
                          .reloadable = reloadable,
                          .intermediates = intermediates,
                          .target = target,
-                         .debug_info = debug_info};
+                         .debug_info = debug_info,
+                         .states = states,
+                         .stream_axes = stream_axes};
   if (is_path) request.model = path_from(model);
   if (!is_path) request.model_bytes = {model.c_str(), model.size()};
   if (output) request.output_path = path_from(*output);
@@ -163,7 +169,47 @@ void define_graph(nb::module_& module) {
             return std::make_unique<Context>(graph.handle.get(), threads, function.value_or(""), check_finite, backend);
           },
           "threads"_a = 0, nb::kw_only(), "function"_a = nb::none(), "check_finite"_a = false, "backend"_a = "auto",
-          "Makes a context that runs on at most `threads` threads. 0 means all that the process may use.");
+          "Makes a context that runs on at most `threads` threads. 0 means all that the process may use.")
+      .def(
+          "stream",
+          [](const Graph& graph, size_t threads, const std::optional<std::string>& function, bool fixed_latency,
+             const std::optional<std::map<std::string, nb::object>>& initial_states,
+             const std::optional<Stream::Shapes>& shapes, std::optional<int64_t> capacity) {
+            return std::make_unique<Stream>(graph.handle.get(), threads, function.value_or(""), fixed_latency,
+                                            shapes.value_or(Stream::Shapes()), capacity.value_or(0),
+                                            initial_states.value_or(std::map<std::string, nb::object>()));
+          },
+          "threads"_a = 0, nb::kw_only(), "function"_a = nb::none(), "fixed_latency"_a = false,
+          "initial_states"_a = nb::none(), "shapes"_a = nb::none(), "capacity"_a = nb::none(),
+          "Makes a stream of a graph that was compiled with `states` or `stream_axes`. It grows to suit what it is "
+          "pushed, unless `shapes` and `capacity` have prepared it for that already.");
+}
+
+nb::dict describe_timings(const Stream& stream) {
+  const nb::object record = nb::module_::import_("graphmill.records").attr("Timing");
+  const nb::object fraction = nb::module_::import_("fractions").attr("Fraction");
+  nb::dict all;
+  for (const gmill_stream_timing& timing : stream.streamer().timings()) {
+    const nb::object field = timing.receptive_field == GMILL_DYNAMIC ? nb::none() : nb::cast(timing.receptive_field);
+    all[stream.streamer().signature().outputs[all.size()].name] =
+        record(timing.axis, fraction(timing.frames_out, timing.frames_in), timing.delay, timing.lookahead, field);
+  }
+  return all;
+}
+
+void define_stream(nb::module_& module) {
+  nb::class_<Stream>(module, "Stream", "A graph that runs on a signal as it arrives, and all that it remembers.")
+      .def("push", &Stream::push, "inputs"_a, "Takes the next chunk, and gives the frames that are now determined.")
+      .def("flush", &Stream::flush, "Ends the input, and gives the rest of the output.")
+      .def("settle", &Stream::settle, "silence"_a = nb::none(), "repeats"_a = 0,
+           "Makes the state after a long silence the starting state. Inputs that are not given are zeros.")
+      .def("reset", &Stream::reset, "lane"_a = nb::none(), "Starts again, for all of the batch or for one lane.")
+      .def("snapshot", &Stream::snapshot, "The state, for `restore`.")
+      .def("restore", &Stream::restore, "snapshot"_a, "Takes on the state of a stream of the same graph.")
+      .def_prop_ro("states", &Stream::states, "Copies of the states, by name.")
+      .def_prop_ro("timings", describe_timings, "How each output of an automatic stream follows time.")
+      .def_prop_ro("inputs", [](const Stream& stream) { return describe(stream.streamer().signature().inputs); })
+      .def_prop_ro("outputs", [](const Stream& stream) { return describe(stream.streamer().signature().outputs); });
 }
 
 void define_context(nb::module_& module) {
@@ -188,10 +234,11 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);  // A daemon thread may rightly hold a context when the interpreter ends.
   nb::register_exception_translator(raise_failure);
   define_context(module);
+  define_stream(module);
   define_graph(module);
   module.def("compile", compile_model, "model"_a, "is_path"_a, "output"_a.none(), "shapes"_a, "pins"_a, "outputs"_a,
              "optimize"_a, "single_thread"_a, "exports"_a, "reloadable"_a, "intermediates"_a, "target"_a,
-             "debug_info"_a);
+             "debug_info"_a, "states"_a, "stream_axes"_a);
   module.def("combine", combine_graphs, "graphs"_a, "names"_a, "output"_a.none());
   module.def("load", load_graph);
   module.def("instruction_set", instruction_set, "The instruction set of the kernels in this process.");

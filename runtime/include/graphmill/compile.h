@@ -106,6 +106,15 @@ GMILL_API gmill_status gmill_compile_options_export_tensor(gmill_compile_options
 /* Lets gmill_graph_reload replace a named weight. It is still packed ahead of time, but nothing is folded into it. */
 GMILL_API gmill_status gmill_compile_options_add_reloadable(gmill_compile_options* options, const char* weight);
 
+/* For streams (see stream.h): `output` feeds `input` on the next call. Contexts still take and give both. */
+GMILL_API gmill_status gmill_compile_options_add_state(gmill_compile_options* options, const char* output,
+                                                       const char* input);
+
+/* For automatic streams: the input arrives in chunks along `axis`, which counts from the end if it is negative. All
+ * such inputs have one length, even where the model fixes it. Contexts still run the whole input at once. */
+GMILL_API gmill_status gmill_compile_options_set_stream_axis(gmill_compile_options* options, const char* input,
+                                                             int axis);
+
 /* ---- Compiling ---- */
 
 /* Compiles an ONNX model. `function` picks one function, or is NULL for all. `options` may be NULL. */

@@ -12,7 +12,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from graphmill import _core
-from graphmill._core import Context, Graph, __version__, instruction_set
+from graphmill._core import Context, Graph, Stream, __version__, instruction_set
 from graphmill.errors import (
     Error,
     FileAccessError,
@@ -24,7 +24,7 @@ from graphmill.errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
-from graphmill.records import Argument, Step
+from graphmill.records import Argument, Step, Timing
 
 __all__ = [
     "Argument",
@@ -39,6 +39,8 @@ __all__ = [
     "InvalidShapeError",
     "OutOfMemoryError",
     "Step",
+    "Stream",
+    "Timing",
     "UnsupportedError",
     "__version__",
     "combine",
@@ -59,6 +61,8 @@ def compile(
     shapes: Mapping[str, Sequence[_Size]] | None = None,
     pins: Mapping[str, ArrayLike] | None = None,
     outputs: Iterable[str] | None = None,
+    states: Mapping[str, str] | None = None,
+    stream_axes: Mapping[str, int] | None = None,
     optimize: Literal["speed", "size", "none"] = "speed",
     single_thread: bool = False,
     exports: Iterable[str] = (),
@@ -75,6 +79,8 @@ def compile(
         shapes: For any input, its sizes. Each is a number, an inclusive (min, max) pair, or None for the model's own.
         pins: Inputs to turn into constants, with their values.
         outputs: The tensors to compute, in place of the model's own outputs.
+        states: For `Graph.stream`: outputs, each with the input that it feeds on the next call.
+        stream_axes: For `Graph.stream`: the time axis of each input that arrives in chunks.
         optimize: "size" leaves out of the file whatever only saves time. "none" computes the model as written.
         single_thread: Whether contexts are confined to the caller's thread.
         exports: Tensors to give as well, after the outputs.
@@ -97,6 +103,8 @@ def compile(
         intermediates,
         target,
         debug_info,
+        list((states or {}).items()),
+        dict(stream_axes or {}),
     )
 
 

@@ -1,9 +1,9 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, final
 
 from numpy.typing import ArrayLike, NDArray
 
-from graphmill.records import Argument, Step
+from graphmill.records import Argument, Step, Timing
 
 __version__: str
 
@@ -16,6 +16,23 @@ class Context:
     def threads(self) -> int: ...
     @property
     def workspace_size(self) -> int: ...
+
+@final
+class Stream:
+    def push(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]: ...
+    def flush(self) -> dict[str, NDArray[Any]]: ...
+    def settle(self, silence: Mapping[str, ArrayLike] | None = None, repeats: int = 0) -> None: ...
+    def reset(self, lane: int | None = None) -> None: ...
+    def snapshot(self) -> bytes: ...
+    def restore(self, snapshot: bytes) -> None: ...
+    @property
+    def states(self) -> dict[str, NDArray[Any]]: ...
+    @property
+    def timings(self) -> dict[str, Timing]: ...
+    @property
+    def inputs(self) -> list[Argument]: ...
+    @property
+    def outputs(self) -> list[Argument]: ...
 
 @final
 class Graph:
@@ -32,6 +49,16 @@ class Graph:
     def context(
         self, threads: int = 0, *, function: str | None = None, check_finite: bool = False, backend: str = "auto"
     ) -> Context: ...
+    def stream(
+        self,
+        threads: int = 0,
+        *,
+        function: str | None = None,
+        fixed_latency: bool = False,
+        initial_states: Mapping[str, ArrayLike] | None = None,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        capacity: int | None = None,
+    ) -> Stream: ...
     def __bytes__(self) -> bytes: ...
 
 def compile(
@@ -48,6 +75,8 @@ def compile(
     intermediates: str,
     target: str,
     debug_info: bool,
+    states: list[tuple[str, str]],
+    stream_axes: dict[str, int],
 ) -> Graph: ...
 def combine(graphs: list[Graph], names: list[str], output: bytes | None) -> Graph: ...
 def load(path: bytes, verify_weights: bool, /) -> Graph: ...

@@ -1,5 +1,6 @@
-"""What graphs and contexts tell about themselves."""
+"""What graphs, contexts and streams tell about themselves."""
 
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,20 @@ class Argument(NamedTuple):
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | None, ...]
+
+
+class Timing(NamedTuple):
+    """How an output of an automatic stream follows time."""
+
+    axis: int
+    rate: Fraction
+    """Output frames for each input frame."""
+    delay: int
+    """The most output frames by which it lags behind the rate. It is the latency of a fixed-latency stream."""
+    lookahead: int
+    """The most output frames that wait for later input, and so come from a flush."""
+    receptive_field: int | None
+    """The most input frames that one output frame spans, or None if there is no limit."""
 
 
 class Step(NamedTuple):

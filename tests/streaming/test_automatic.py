@@ -1,0 +1,133 @@
+"""Any chunking of an offline model, and then a flush, gives the offline result."""
+
+from fractions import Fraction
+
+import graphmill
+import layers
+import numpy as np
+import pytest
+from chunking import Signals, assert_close, chunks, joined, offline, random_sizes, streamed
+from layers import END, C
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
+
+
+def check(net, *outputs, long=150):
+    """Returns how many lengths of input the offline model took."""
+    reference = offline(net.model(*outputs))
+    graph = net.compile(*outputs, open_batch=net.random() < 0.3, optimize=net.choice(["speed", "speed", "none"]))
+    stream, fixed = graph.stream(1), graph.stream(1, fixed_latency=True)
+    taken = 0
+    for length in (long + net.randrange(12), net.randint(6, 30), net.randint(1, 5)):
+        inputs = net.feed(length)
+        results = [streamed(stream, inputs, net.axes, sizes) for sizes in (1, 7, length, random_sizes(net, 40))]
+        try:
+            expected = reference(inputs)
+        except (Fail, InvalidArgument, RuntimeException):
+            continue  # The input is too short for it.
+        taken += 1
+        for number, result in enumerate(results):
+            assert_close(result, expected, f"at length {length}, chunking {number}")
+        check_fixed_latency(fixed, net, inputs, expected)
+    return taken
+
+
+def check_fixed_latency(stream, net, inputs, expected):
+    stream.reset()
+    pieces, pushed = [], 0
+    for chunk in chunks(inputs, net.axes, random_sizes(net, 20)):
+        pieces.append(stream.push(chunk))
+        before, pushed = pushed, pushed + chunk["input0"].shape[2]
+        for name, timing in stream.timings.items():
+            assert pieces[-1][name].shape[2] == int(pushed * timing.rate) - int(before * timing.rate)
+    delayed = {name: np.pad(y, [(0, 0), (0, 0), (stream.timings[name].delay, 0)]) for name, y in expected.items()}
+    assert_close(joined(stream, [*pieces, stream.flush()]), delayed, "at a fixed latency")
+
+
+@pytest.mark.parametrize("layer", layers.LAYERS, ids=lambda layer: layer.__name__)
+def test_layer(layer):
+    for seed in range(8):
+        net = Signals(seed, batch=1 + seed % 2)
+        assert check(net, layer(net, net.signal(C))) > 0, seed
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_random_graph(seed):
+    net = Signals(seed, batch=1 + seed % 2)
+    values = [net.signal(C)]
+    if net.random() < 0.2:
+        values[0] = layers.join(net, values[0], layers.conv(net, net.signal(C), 1))
+    for _ in range(net.randint(2, 5)):
+        values.append(net.choice(layers.LAYERS)(net, values[-1]))
+    assert check(net, values[-1], *net.sample(values[1:-1], net.randint(0, 1)), long=250) > 0
+
+
+@pytest.mark.parametrize(
+    ("layer", "timing"),
+    [
+        (lambda net, x: net("Conv", x, net.normal(1, C, 3), pads=[4, 0], dilations=[2]), (1, 0, 0, 5)),
+        (lambda net, x: net("Conv", x, net.normal(1, C, 5), pads=[2, 2]), (1, 2, 2, 5)),
+        (lambda net, x: net("Conv", x, net.normal(1, C, 5)), (1, 4, 0, 5)),
+        (lambda net, x: net("Conv", x, net.normal(1, C, 3), pads=[2, 2]).slice(2, 0, -2), (1, 0, 0, 3)),
+        (lambda net, x: net("Conv", x, net.normal(1, C, 8), strides=[4], pads=[4, 0]), (Fraction(1, 4), 0, 0, 8)),
+        (lambda net, x: net("ConvTranspose", x, net.normal(C, 1, 8), strides=[4], pads=[2, 2]), (4, 2, 2, 2)),
+        (lambda net, x: x.slice(2, 3, END).pad(2, 0, 3) + x.pad(2, 2, -2), (1, 3, 3, 6)),
+        (layers.recurrent, (1, 0, 0, None)),
+        (lambda net, x: layers.attention(net, x, back=7, ahead=2), (1, 2, 2, 10)),
+    ],
+)
+def test_timing(layer, timing):
+    net = Signals()
+    y = layer(net, net.signal(C))
+    assert net.compile(y).stream().timings == {y.name: graphmill.Timing(2, *timing)}
+
+
+@pytest.mark.parametrize(
+    ("layer", "node", "reason"),
+    [
+        (lambda net, x: x - x.reduce("Mean", [2]), "ReduceMean", "needs all of time"),
+        (lambda net, x: net("Softmax", x, axis=2), "Softmax", "needs all of time"),
+        (lambda net, x: net("InstanceNormalization", x, net.normal(C), net.normal(C)), "Instance", "needs all of time"),
+        (lambda net, x: layers.recurrent(net, x, "reverse"), "(LSTM|GRU|RNN)", "backward"),
+        (lambda net, x: net("CumSum", x, np.int64(2), reverse=1), "CumSum", "reverses time"),
+        (lambda net, x: x.slice(2, -1, -END, -1), "Slice", "reverses time"),
+        (lambda net, x: x - x.slice(2, -1, END), "Slice", "a few frames"),
+        (lambda net, x: net("Concat", x, x * 2.0, axis=2), "Concat", "end to end"),
+        (lambda net, x: net("Concat", x.slice(2, -2, END), x, axis=2), "Concat", "end of the input"),
+        (lambda net, x: x / layers.length(net, x).cast(np.float32), "(Shape|Cast)", "length of the whole input"),
+        (lambda net, x: layers.attention(net, x, None, 10**9), "", "any distance ahead"),
+        (lambda net, x: net("Conv", x, net.normal(1, C, 3), strides=[2], auto_pad="SAME_UPPER"), "Conv", "padding"),
+        (lambda net, x: x.reshape(1, 1, -1), "", "time alone"),
+    ],
+)
+def test_what_cannot_stream_is_refused_with_its_node(layer, node, reason):
+    net = Signals()
+    y = net("Relu", layer(net, net.signal(C)))
+    with pytest.raises(graphmill.UnsupportedError, match=f"'{y.name}' cannot stream.*{node}.*{reason}"):
+        net.compile(y)
+
+
+def test_contexts_still_run_the_whole_input():
+    net = Signals()
+    y = layers.u_net(net, net.signal(C))
+    inputs = net.feed(50)
+    assert_close(net.compile(y).context().run(inputs), offline(net.model(y))(inputs))
+
+
+def test_a_knob_applies_to_the_frames_of_its_call():
+    net = Signals()
+    y = net("Conv", net.signal(1), np.array([[[0.0, 1, 0]]]), pads=[1, 1]) * net.input(1)
+    stream = net.compile(y).stream()
+    calls = [{"input0": np.float32([[[1, 2]]]), "input1": np.float32([gain])} for gain in (10, 100)]
+    assert joined(stream, [*map(stream.push, calls), stream.flush()])[y.name].tolist() == [[[10, 200, 100, 200]]]
+
+
+def test_wrong_stream_axes():
+    net = Signals()
+    model = net.model(net("Relu", net.signal(C)))
+    with pytest.raises(graphmill.InvalidArgumentError, match="no input 'x'"):
+        graphmill.compile(model, stream_axes={"x": 2})
+    with pytest.raises(graphmill.InvalidArgumentError, match="3 axes, so it cannot stream along axis 3"):
+        graphmill.compile(model, stream_axes={"input0": 3})
+    with pytest.raises(graphmill.InvalidArgumentError, match="compile it with states or with stream axes"):
+        graphmill.compile(model).stream()
+    assert graphmill.compile(model, stream_axes={"input0": -1}).stream().timings["Relu0.0"].axis == 2

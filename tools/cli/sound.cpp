@@ -1,0 +1,70 @@
+#include "tools/cli/sound.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "tools/cli/syntax.hpp"
+
+namespace gmill::tools {
+namespace {
+
+// libsndfile writes no WAV to a pipe, where it could not go back to fill in the lengths. Readers take these as unknown.
+bool write_endless_header(uint32_t rate, uint32_t channels) {
+  constexpr uint32_t unknown = 0xFFFFFFFF, ieee_float = 3;
+  const auto tag = [](const char* text) {
+    return static_cast<uint32_t>(text[0] | text[1] << 8 | text[2] << 16 | text[3] << 24);
+  };
+  const uint32_t frame = 4 * channels;
+  const uint32_t words[] = {
+      tag("RIFF"), unknown,      tag("WAVE"),      tag("fmt "), 16,     ieee_float | channels << 16,
+      rate,        rate * frame, frame | 32 << 16, tag("data"), unknown};
+  return ::write(STDOUT_FILENO, words, sizeof words) == sizeof words;
+}
+
+bool put(const void* bytes, size_t size) {
+  return std::fwrite(bytes, 1, size, stdout) == size && std::fflush(stdout) == 0;
+}
+
+}  // namespace
+
+void Sound::check(bool is_fine, const char* action) const {
+  if (!is_fine)
+    throw Failure(GMILL_IO_ERROR, std::string("cannot ") + action + " " + name_ + ": " + sf_strerror(file_.get()));
+}
+
+Sound Sound::open(const std::string& path) {
+  if (path == "-" && isatty(STDIN_FILENO) != 0) throw UsageError("name a sound file, or pipe one in");
+  Sound sound;
+  sound.name_ = path == "-" ? "sound from standard input" : "sound from '" + path + "'";
+  sound.file_.reset(sf_open(path.c_str(), SFM_READ, &sound.info_));
+  sound.check(sound.file_ != nullptr, "read");
+  return sound;
+}
+
+Sound Sound::create(const std::string& path, int rate, int64_t channels) {
+  if (path == "-" && isatty(STDOUT_FILENO) != 0) throw UsageError("name a WAV file with -o, or pipe the output on");
+  Sound sound;
+  sound.name_ = path == "-" ? "sound to standard output" : "sound to '" + path + "'";
+  sound.info_ = {.samplerate = rate, .channels = static_cast<int>(channels), .format = SF_FORMAT_WAV | SF_FORMAT_FLOAT};
+  if (sf_format_check(&sound.info_) == 0)
+    throw Failure(GMILL_INVALID_SHAPE,
+                  "the output has " + std::to_string(channels) + " channels, too many for a WAV file");
+  if (path != "-") sound.file_.reset(sf_open(path.c_str(), SFM_WRITE, &sound.info_));
+  sound.check(path == "-" ? write_endless_header(rate, channels) : sound.file_ != nullptr, "write");
+  return sound;
+}
+
+int64_t Sound::read(std::span<float> samples) {
+  const int64_t frames = sf_readf_float(file_.get(), samples.data(), std::ssize(samples) / channels());
+  check(sf_error(file_.get()) == SF_ERR_NO_ERROR, "read");
+  return frames;
+}
+
+void Sound::write(std::span<const float> samples) {
+  check(file_ ? sf_write_float(file_.get(), samples.data(), std::ssize(samples)) == std::ssize(samples)
+              : put(samples.data(), samples.size_bytes()),
+        "write");
+}
+
+}  // namespace gmill::tools

@@ -1,0 +1,39 @@
+// graphmill.Stream: pushes NumPy arrays through a stream.
+#pragma once
+
+#include <map>
+
+#include "tools/common/streamer.hpp"
+#include "tools/python/calls.hpp"
+
+namespace gmill::tools {
+
+// Its methods are called with the GIL held. Threads that share a stream take turns.
+class Stream {
+ public:
+  using Shapes = std::map<std::string, std::vector<int64_t>>;
+
+  Stream(const gmill_graph* graph, size_t threads, const std::string& function, bool fixed_latency,
+         const Shapes& shapes, int64_t capacity, const std::map<std::string, nb::object>& initial_states);
+
+  const Streamer& streamer() const { return streamer_; }
+  nb::dict push(nb::handle inputs);
+  nb::dict flush();
+  void settle(nb::handle silence, size_t repeats);
+  void reset(std::optional<size_t> lane);
+  nb::dict states();
+  nb::bytes snapshot();
+  void restore(const nb::bytes& snapshot);
+
+ private:
+  // Their data lies in `arrays`.
+  std::vector<gmill_tensor> tensors_of(nb::handle inputs, std::vector<DenseArray>& arrays) const;
+  // Runs `action(sink)` without the GIL, and joins all that the sink gets.
+  nb::dict collect(const std::function<void(const Streamer::Sink&)>& action);
+
+  std::mutex mutex_;
+  Streamer streamer_;
+  std::vector<nb::object> input_names_, output_names_;
+};
+
+}  // namespace gmill::tools
