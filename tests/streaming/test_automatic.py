@@ -8,7 +8,14 @@ import numpy as np
 import pytest
 from chunking import Signals, assert_close, chunks, joined, offline, random_sizes, streamed
 from layers import END, C
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
+
+
+def is_long_enough(every_tensor, inputs):
+    """Where a tensor on the way is empty, ONNX Runtime may fail, or even abort."""
+    try:
+        return all(array.size > 0 for array in every_tensor.context(1).run(inputs).values())
+    except graphmill.InvalidShapeError:
+        return False
 
 
 def check(net, *outputs, long=150):
@@ -16,14 +23,14 @@ def check(net, *outputs, long=150):
     reference = offline(net.model(*outputs))
     graph = net.compile(*outputs, open_batch=net.random() < 0.3, optimize=net.choice(["speed", "speed", "none"]))
     stream, fixed = graph.stream(1), graph.stream(1, fixed_latency=True)
+    every_tensor = graphmill.compile(net.model(*outputs), exports=[x.name for x in net.results], optimize="none")
     taken = 0
     for length in (long + net.randrange(12), net.randint(6, 30), net.randint(1, 5)):
         inputs = net.feed(length)
         results = [streamed(stream, inputs, net.axes, sizes) for sizes in (1, 7, length, random_sizes(net, 40))]
-        try:
-            expected = reference(inputs)
-        except (Fail, InvalidArgument, RuntimeException):
-            continue  # The input is too short for it.
+        if not is_long_enough(every_tensor, inputs):
+            continue
+        expected = reference(inputs)
         taken += 1
         for number, result in enumerate(results):
             assert_close(result, expected, f"at length {length}, chunking {number}")

@@ -9,6 +9,7 @@ ZOO = Path(os.environ.get("GRAPHMILL_ZOO", Path.home() / ".cache/graphmill/zoo")
 DOWNLOADS = {
     "minilm.onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "minilm-tokenizer.json": ("Xenova/all-MiniLM-L6-v2", "tokenizer.json"),
+    "piper.onnx": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
 }
 
 # A Hugging Face repository with PyTorch weights.
@@ -21,6 +22,9 @@ EXPORTS = {
     "whisper-tiny-encoder.onnx": "openai/whisper-tiny",
     "wav2vec2-base.onnx": "facebook/wav2vec2-base-960h",
 }
+
+# The same, for language models that are exported with a key/value cache.
+DECODERS = {"distilgpt2.onnx": "distilbert/distilgpt2"}
 
 # Those that the tests need. The benchmark checks the results of all.
 TESTED = [*DOWNLOADS, "resnet18.onnx", "resnet50.onnx", "mobilenetv2.onnx"]

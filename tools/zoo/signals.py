@@ -58,6 +58,15 @@ def log_bands(samples: Array, bands: int, count: int, hop: int) -> Array:
     return np.asarray((np.maximum(levels, levels.max() - 8) + 4) / 4, np.float32)
 
 
+def deep_filter_features(count: int) -> Arrays:
+    """Band levels and low bins of noisy speech, on about the scales that DeepFilterNet takes."""
+    samples = np.resize(noisy_speech(48000), 960 + (count - 1) * 480)
+    bins = spectra(samples, 960, 480)[:, :96]
+    bins /= np.sqrt(np.abs(bins).mean(0) * 480)
+    levels = log_bands(samples, 32, count, 480)
+    return {"feat_erb": (levels - levels.mean(0))[None, None], "feat_spec": np.stack([bins.real, bins.imag])[None]}
+
+
 def picture(name: str, height: int, width: int) -> Array:
     """RGB from 0 to 255, as [1, 3, height, width]."""
     image = Image.open(real_file(f"inputs/{name}.png")).convert("RGB").resize((width, height))
