@@ -148,28 +148,8 @@ gmill_tensor Context::tensor(const char* function, size_t position) const {
 }
 
 gmill_step Context::describe_step(const char* function, size_t index) {
-  Instance& described = instance(function);
-  const PlacedFunction& placed = described.schedule().placed;
-  if (index >= placed.tasks.size())
-    fail(GMILL_INVALID_ARGUMENT, "there is no step ", index, " of ", placed.tasks.size());
-  const Executor& executor = described.has_shapes() ? described.executor() : described.executor_as_is();
-  const Node& node = placed.tasks[index].node;
-  TensorType result = node.outputs.empty() ? TensorType{} : placed.values[node.outputs[0]].type;
-  if (const auto known = executor.first_result(index))
-    result.shape.assign(known->shape.begin(), known->shape.begin() + known->rank);
-  std::string sources;
-  for (const std::string& source : node.sources) sources += cat(sources.empty() ? "" : "\n", source);
-  const auto keep = [&](const std::string& text) { return texts_.insert(text).first->c_str(); };
-  const auto [flops, weight_bytes, activation_bytes, nanoseconds] = executor.costs()[index];
-  return {sizeof(gmill_step),
-          keep(describe(node.op)),
-          executor.stages()[index].step->kernel(),
-          keep(node.outputs.empty() ? "" : cat(result)),
-          keep(sources),
-          std::uint64_t(flops),
-          std::uint64_t(weight_bytes),
-          std::uint64_t(activation_bytes),
-          std::uint64_t(nanoseconds)};
+  Instance& own = instance(function);
+  return steps_.describe(own.schedule(), own.has_shapes() ? own.executor() : own.executor_as_is(), index);
 }
 
 }  // namespace gmill

@@ -1,11 +1,10 @@
 // All that changes while a graph runs.
 #pragma once
 
-#include <unordered_set>
-
 #include "runtime/graph.hpp"
 #include "runtime/instance.hpp"
 #include "runtime/messages.hpp"
+#include "runtime/step_descriptions.hpp"
 #include "runtime/threads/queue.hpp"
 
 namespace gmill {
@@ -52,7 +51,7 @@ class Context {
   std::unique_ptr<Machine> machine_;
   std::vector<std::unique_ptr<Instance>> instances_;
   gmill_argument_type argument_type_ = GMILL_ARGUMENT_POINTER;
-  std::unordered_set<std::string> texts_;  // What descriptions point to.
+  StepDescriptions steps_;
 };
 
 }  // namespace gmill

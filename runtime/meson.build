@@ -100,6 +100,7 @@ library_sources = files(
   'graph.cpp',
   'input_shapes.cpp',
   'instance.cpp',
+  'step_descriptions.cpp',
   'streams/progress.cpp',
   'streams/push.cpp',
   'streams/snapshots.cpp',

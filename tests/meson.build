@@ -26,7 +26,7 @@ if is_variable('python_package')
       args: ['-m', 'pytest'],
       workdir: meson.project_source_root(),
       env: {'GRAPHMILL_BUILD': meson.project_build_root()},
-      depends: [python_package, command, api_hosts],
+      depends: [python_package, command, api_hosts, amplifier_example],
       suite: 'python',
       timeout: 0,
     )

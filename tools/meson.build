@@ -26,3 +26,4 @@ wheel_rpath = '$ORIGIN/../.graphmill.mesonpy.libs'
 subdir('python')
 subdir('cli')
 subdir('bench')
+subdir('examples')

@@ -44,9 +44,10 @@ struct Margin {
   View view;
   Tensor fill;
   const Flow* source = nullptr;
-  Dim size;            // A timeline.
-  int64_t first = 0;   // Where its view starts: from the first frame of the source, or if negative from its end.
-  int64_t needed = 0;  // The frames that the source must have.
+  Dim size;           // A timeline, like the next.
+  Dim first;          // Where its view starts: after the start of the source, or before its end.
+  Dim spare;          // The frames that the source has beyond those that it must have.
+  int64_t reach = 0;  // The most that it must have.
 };
 
 Margin margin_of(const Site& site, size_t index, bool is_leading) {
@@ -75,28 +76,31 @@ Margin margin_of(const Site& site, size_t index, bool is_leading) {
   expect_rest_fixed(site, margin.view, source, site.axis);
   const auto [lowest, highest] = reach(site, margin.view, source);
   const Dim& start = margin.view.starts[source];
-  if (site.follows_length(start)) {
-    if (is_leading) fail(GMILL_UNSUPPORTED, "it puts the end of the input at its start");
-    margin.first = site.fixed(start - site.shape(maker->inputs[0])[source], "the start of its padding");
-    margin.needed = -margin.first - site.step.time.range(lowest).min;
-  } else {
-    if (!is_leading) fail(GMILL_UNSUPPORTED, "it puts the start of the input at its end");
-    margin.first = start.value();
-    margin.needed = margin.first + site.step.time.range(highest).max + 1;
-  }
+  if (is_leading == site.follows_length(start))
+    fail(GMILL_UNSUPPORTED,
+         is_leading ? "it puts the end of the input at its start" : "it puts the start of the input at its end");
+  margin.first = is_leading ? start.value() : max(site.timeline(site.shape(maker->inputs[0])[source] - start), 1);
+  if (site.step.time.rate(margin.first).gain != 0) fail(GMILL_UNSUPPORTED, "it reads the middle of the input");
+  const Dim needed = is_leading ? margin.first + highest + 1 : margin.first - lowest;
+  margin.spare = margin.source->clock - needed;
+  margin.reach = site.step.time.range(needed).max;
   return margin;
 }
 
-// All of a margin comes in the one call in which the clock `gate` turns from 0 to 1.
-Tensor emitted(Step& step, Margin margin, int axis, const Dim& gate) {
-  margin.view.axes[axis].size = step.time.count(step.time.define(gate * margin.size));
+// All of a margin comes in the one call in which the clock `gate` turns from 0 to 1. In the others its view is empty,
+// but still lies on real frames, since the optimiser may compute a repeated one even so.
+Tensor emitted(Step& step, Margin margin, int axis, const Dim& gate, bool is_leading) {
+  Timelines& time = step.time;
+  margin.view.axes[axis].size = time.count(time.define(gate * margin.size));
   if (!margin.source) return emit(margin.view, {margin.fill});
-  const Dim& clock = margin.source->clock;
-  const bool is_leading = margin.first >= 0;
-  const Dim from = is_leading ? gate * clock : max(clock - margin.needed, 0);
-  const auto [frames, offset] = step.locate(*margin.source, from);
-  const int source = margin.source->axis;
-  margin.view.starts[source] = (is_leading ? offset : frames.size(source)) + margin.first;
+  const Dim &clock = margin.source->clock, count = time.count(clock);
+  const auto [frames, offset] = step.locate(*margin.source, clock - margin.reach);
+  Dim& start = margin.view.starts[margin.source->axis];
+  if (is_leading) {
+    start = offset + time.per_call(min(time.before(time.define(max(margin.reach - clock, 0))), count)) + margin.first;
+  } else {
+    start = offset + margin.reach + count - time.per_call(time.after(time.define(margin.first)), margin.reach);
+  }
   return emit(margin.view, {frames});
 }
 
@@ -185,7 +189,7 @@ Flow stream_padding(const Site& site) {
     if (i == middle) continue;
     const Margin& margin = margins[i] = margin_of(site, i, i < middle);
     Dim& gate = i < middle ? begun : ended;
-    if (margin.source) gate = time.define(gate * is_less(margin.needed - 1, margin.source->clock));
+    if (margin.source) gate = time.define(gate * is_less(-1, margin.spare));
     if (i < middle) leading = leading + margin.size;
   }
   const Dim passed = time.define(begun * flow.clock);
@@ -193,7 +197,8 @@ Flow stream_padding(const Site& site) {
   Dim clock = passed;
   for (size_t i = 0; i < parts.size(); ++i) {
     const Dim gate = i < middle ? begun : begun * ended;
-    chunks.push_back(i == middle ? site.step.delayed(flow, passed) : emitted(site.step, margins[i], site.axis, gate));
+    chunks.push_back(i == middle ? site.step.delayed(flow, passed)
+                                 : emitted(site.step, margins[i], site.axis, gate, i < middle));
     clock = clock + time.define(gate * margins[i].size);
   }
   return {concat(chunks, site.axis), site.axis, clock,

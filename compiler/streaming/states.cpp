@@ -141,14 +141,13 @@ std::map<ValueId, Ring> find_rings(const StreamForm& form) {
     if (!node || !node->op.as<Concat>() || uses[state] != 1) continue;
     const int axis = node->op.as<Concat>()->axis;
     const ValueId joined = node->outputs[0];
-    const auto dropped = start_within(step, node->inputs[0], state, axis),
-               start = start_within(step, next, joined, axis);
-    if (!dropped || !start || *dropped + step.type(node->inputs[0]).shape[axis] != step.type(state).shape[axis])
-      continue;
-    const History history{axis, *dropped + *start, step.type(next).shape[axis]};
+    const auto first = start_within(step, node->inputs[0], state, axis), start = start_within(step, next, joined, axis);
+    const Dim &length = step.type(state).shape[axis], &kept = step.type(node->inputs[0]).shape[axis];
+    if (!first || !start || !proves_at_most(length, *first + kept)) continue;
+    const History history{axis, length - kept + *start, step.type(next).shape[axis]};
     const auto is_late = [&](const Dim& size) { return mentions(size, late); };
     if (!mentions(history, late) && std::ranges::none_of(step.type(joined).shape, is_late))
-      rings.try_emplace(joined, i, *dropped, history);
+      rings.try_emplace(joined, i, length - kept, history);
   }
   return rings;
 }

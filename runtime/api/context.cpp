@@ -1,6 +1,4 @@
 // The calls of the C API on contexts.
-#include <cstring>
-
 #include "runtime/api/handles.hpp"
 
 using namespace gmill;
@@ -173,11 +171,5 @@ gmill_status gmill_context_get_step_count(const gmill_context* context, const ch
 }
 
 gmill_status gmill_context_get_step(gmill_context* context, const char* function, size_t index, gmill_step* step) {
-  return with(context, function, [&](Context& own) {
-    const size_t size = std::min(required(step, "step").struct_size, sizeof(gmill_step));
-    if (size <= sizeof step->struct_size) fail(GMILL_INVALID_ARGUMENT, "the step's struct_size is not set");
-    gmill_step described = own.describe_step(function, index);
-    described.struct_size = size;
-    std::memcpy(step, &described, size);
-  });
+  return with(context, function, [&](Context& own) { fill_sized(step, "step", own.describe_step(function, index)); });
 }

@@ -1,6 +1,4 @@
 // The C API of graphmill/stream.h.
-#include <cstring>
-
 #include "runtime/api/handles.hpp"
 #include "runtime/streams/streaming_context.hpp"
 
@@ -83,14 +81,11 @@ gmill_status gmill_stream_get_input_axis(const gmill_stream* stream, size_t inde
 
 gmill_status gmill_stream_get_timing(const gmill_stream* stream, size_t output, gmill_stream_timing* timing) {
   return with(stream, [&](const Stream& own) {
-    const size_t size = std::min(required(timing, "timing").struct_size, sizeof(gmill_stream_timing));
-    if (size <= sizeof timing->struct_size) fail(GMILL_INVALID_ARGUMENT, "the timing's struct_size is not set");
     own.output(output);
     if (!own.form().is_automatic())
       fail(GMILL_INVALID_ARGUMENT, "only a graph that was compiled with stream axes knows its timing");
     const auto& [axis, frames_out, frames_in, delay, lookahead, receptive_field] = own.form().timings[output];
-    const gmill_stream_timing described{size, axis, frames_out, frames_in, delay, lookahead, receptive_field};
-    std::memcpy(timing, &described, size);
+    fill_sized(timing, "timing", {0, axis, frames_out, frames_in, delay, lookahead, receptive_field});
   });
 }
 
@@ -144,6 +139,18 @@ gmill_status gmill_stream_snapshot(const gmill_stream* stream, void* snapshot, s
 
 gmill_status gmill_stream_restore(gmill_stream* stream, const void* snapshot, size_t size) {
   return with(stream, [&](Stream& own) { own.restore(words_at<const int64_t>(snapshot, size)); });
+}
+
+gmill_status gmill_stream_set_profiling(gmill_stream* stream, bool enabled) {
+  return with(stream, [&](Stream& own) { own.machine().is_profiling = enabled; });
+}
+
+gmill_status gmill_stream_get_step_count(const gmill_stream* stream, size_t* count) {
+  return with(stream, [&](const Stream& own) { required(count, "count") = own.step_count(); });
+}
+
+gmill_status gmill_stream_get_step(gmill_stream* stream, size_t index, gmill_step* step) {
+  return with(stream, [&](Stream& own) { fill_sized(step, "step", own.describe_step(index)); });
 }
 
 gmill_status gmill_context_make_streaming(const gmill_graph* graph, const char* function, size_t count,

@@ -100,7 +100,7 @@ int64_t Stream::length() const {
 const char* Stream::real_time_obstacle() const {
   if (!graph_->module().single_thread) return "the graph was not compiled for the single-thread target";
   if (!is_prepared()) return "the stream has not been prepared";
-  return is_bounded_ ? nullptr : "the data can make a tensor larger than any bound";
+  return is_bounded_ ? machine_.real_time_obstacle() : "the data can make a tensor larger than any bound";
 }
 
 // Leaves every symbol at its bound.
@@ -209,6 +209,7 @@ void Stream::prepare(std::span<const gmill_shape> bounds, int64_t capacity) {
             [&](const Dim& size) { return size.symbol() ? shapes_.symbols()[size.symbol()->id] : size.value(); });
       }
       progress_.set(form_.capacity, capacity > 0 ? capacity : GMILL_STREAM_DEFAULT_CAPACITY);
+      if (form_.is_automatic()) progress_.set(form_.flushing, 1);
       std::vector<Store> stores = make_state_stores(residency);
       is_bounded_ = executor_.reserve(residency);
       reserve_ports(stores, residency);

@@ -5,7 +5,7 @@
 #include "graphmill/stream.h"
 #include "runtime/graph.hpp"
 #include "runtime/input_shapes.hpp"
-#include "runtime/plan/executor.hpp"
+#include "runtime/step_descriptions.hpp"
 #include "runtime/streams/progress.hpp"
 #include "runtime/streams/store.hpp"
 
@@ -29,6 +29,9 @@ class Stream {
   const gmill_tensor& output(size_t index) const { return ports_at(outputs_, index, "output").largest; }
   const gmill_tensor& state(size_t index) const;
   int64_t length() const;
+  Machine& machine() { return machine_; }
+  size_t step_count() const { return schedule_.placed.tasks.size(); }
+  gmill_step describe_step(size_t index) { return steps_.describe(schedule_, executor_, index); }
 
   // In push.cpp.
   void push(Inputs inputs, Outputs outputs);
@@ -109,6 +112,7 @@ class Stream {
   std::vector<gmill_tensor> last_inputs_;  // Room for those of a flush.
   std::vector<Store> stores_;              // The states come first.
   Snapshot start_;
+  StepDescriptions steps_;
   std::optional<int64_t> expected_advance_;
   int64_t chunk_ = 0;
   bool is_bounded_ = false, is_flushed_ = false;

@@ -5,12 +5,15 @@ if host_machine.system() != 'linux' or get_option('b_sanitize') not in ['none', 
   subdir_done()
 endif
 
-api_hosts += executable(
-  'real_time',
-  'real_time.c',
-  dependencies: [graphmill_dep, dependency('threads'), dependency('dl')],
-  link_args: '-Wl,-z,now',
-)
+foreach host : ['real_time', 'real_time_stream']
+  api_hosts += executable(
+    host,
+    host + '.c',
+    'watch.c',
+    dependencies: [graphmill_dep, dependency('threads'), dependency('dl')],
+    link_args: '-Wl,-z,now',
+  )
+endforeach
 
 # It has its own copy of the runtime, but not of the kernels, which keep no state and take long to compile.
 executable(

@@ -51,7 +51,8 @@ int main(int count, char** words) {
   int word = 3;
   for (size_t i = 0; i < input_count; ++i) {
     check(gmill_stream_get_input(stream, i, &inputs[i]));
-    for (size_t axis = 0; axis < inputs[i].rank && word < count; ++axis) inputs[i].shape[axis] = strtol(words[word++], NULL, 10);
+    for (size_t axis = 0; axis < inputs[i].rank && word < count; ++axis)
+      inputs[i].shape[axis] = strtol(words[word++], NULL, 10);
     check(gmill_tensor_get_allocation_size(&inputs[i], &inputs[i].size));
     inputs[i].data = resident(inputs[i].size);
     bounds[i] = (gmill_shape){inputs[i].rank, inputs[i].shape};
@@ -62,7 +63,7 @@ int main(int count, char** words) {
   if (obstacle) return printf("{\"obstacle\": \"%s\"}\n", obstacle) < 0;
   check(gmill_stream_get_snapshot_size(stream, &snapshot_size));
   snapshot = resident(snapshot_size);
-  outputs[0].data = NULL;
+  for (size_t i = 0; i < output_count; ++i) outputs[i] = (gmill_tensor){0};
   print_watched(play);
   return printf("}\n") < 0;
 }

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from chunking import Signals, assert_close, chunks, joined, offline, random_sizes, streamed
 from layers import END, C
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 
 def is_long_enough(every_tensor, inputs):
     """Where a tensor on the way is empty, ONNX Runtime may fail, or even abort."""
     try:
         return all(array.size > 0 for array in every_tensor.context(1).run(inputs).values())
-    except graphmill.InvalidShapeError:
+    except (graphmill.InvalidShapeError, graphmill.InvalidDataError):
         return False
 
 
@@ -30,7 +31,11 @@ def check(net, *outputs, long=150):
         results = [streamed(stream, inputs, net.axes, sizes) for sizes in (1, 7, length, random_sizes(net, 40))]
         if not is_long_enough(every_tensor, inputs):
             continue
-        expected = reference(inputs)
+        try:
+            expected = reference(inputs)
+        except InvalidArgument as error:
+            assert "reflect" in str(error), error
+            continue
         taken += 1
         for number, result in enumerate(results):
             assert_close(result, expected, f"at length {length}, chunking {number}")

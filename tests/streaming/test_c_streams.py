@@ -134,6 +134,22 @@ def test_a_streaming_context(tmp_path, name, kind):
         assert_close({"y": array_of(described[0]), "s": array_of(described[3])}, {"y": y, "s": state})
 
 
+def test_options_and_queries():
+    options = api.new_options()
+    c.compile_options_add_state(options, "t", "s")
+    stream = prepared(api.compiled(MODELS["history"], options), (3, 2, 8))
+    c.stream_get_output(stream, 0, largest := api.Tensor())
+    assert (largest.name, largest.sizes) == (b"y", (3, 1, 8))
+    assert api.result(c_size_t, c.stream_get_state_count, stream) == 1
+
+    net, options = Signals(), api.new_options()
+    c.compile_options_set_stream_axis(options, "input0", 2)
+    graph = api.compiled(net.model(centred(net, net.signal(C))), options)
+    timing = (c_int64 * 8)(48, *[-7] * 7)
+    c.stream_get_timing(prepared(graph, (1, C, 8)), 0, timing)
+    assert list(timing) == [48, 2, 1, 2, 3, 3, -7, -7]
+
+
 def test_wrong_streaming_contexts(tmp_path):
     graph = opened(graphmill.compile(MODELS["sum"], states={"t": "s"}), tmp_path)
     with fails(api.INVALID_ARGUMENT, "'x' is not a state"):

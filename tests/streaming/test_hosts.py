@@ -9,7 +9,9 @@ from layers import C
 
 
 def causal(net, x):
-    return layers.recurrent(net, net("Conv", x, layers.weights(net, C, C, 3), net.normal(C), pads=[40, 0], dilations=[20]))
+    return layers.recurrent(
+        net, net("Conv", x, layers.weights(net, C, C, 3), net.normal(C), pads=[40, 0], dilations=[20])
+    )
 
 
 def centred(net, x):

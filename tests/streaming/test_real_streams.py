@@ -117,7 +117,9 @@ def test_distilgpt2_chooses_the_tokens_that_pytorch_does():
 
 def speech(seconds):
     """Its noise and its level keep changing."""
-    voice, noise = (np.resize(signals.sound(name, 16000), seconds * 16000) for name in ("voice", "noise_freesound_573577"))
+    voice, noise = (
+        np.resize(signals.sound(name, 16000), seconds * 16000) for name in ("voice", "noise_freesound_573577")
+    )
     time = np.arange(len(voice), dtype=np.float32) / 16000
     return voice * (1 + np.sin(time / 2) / 2) + noise * np.sin(time / 5)
 

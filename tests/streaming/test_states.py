@@ -39,12 +39,13 @@ MODELS = {
 
 def follow(data, stream, calls, state):
     """Checks the outputs and the state after each call."""
-    reference = offline(data)
+    reference, actual, expected = offline(data), [], []
     for number, call in enumerate(calls):
-        expected = reference(call | {"s": state})
-        state = expected.pop("t")
-        assert_close(stream.push(call), expected, f"in call {number}")
+        y, state = reference(call | {"s": state}).values()
+        expected.append(y.ravel())
+        actual.append(stream.push(call)["y"].ravel())
         assert_close(stream.states, {"s": state}, f"after call {number}")
+    assert_close({"y": np.concatenate(actual)}, {"y": np.concatenate(expected)})
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -97,7 +98,10 @@ def test_contexts_still_take_and_give_the_state():
     inputs = {"x": Net().normal(1, 2, 5), "s": Net().normal(1, 2, 40)}
     graph = graphmill.compile(MODELS["history"], states={"t": "s"})
     assert_close(graph.context().run(inputs), offline(MODELS["history"])(inputs))
-    assert [[each.name for each in group] for group in (graph.stream().inputs, graph.stream().outputs)] == [["x"], ["y"]]
+    assert [[each.name for each in group] for group in (graph.stream().inputs, graph.stream().outputs)] == [
+        ["x"],
+        ["y"],
+    ]
 
 
 def test_a_flush_gives_nothing():

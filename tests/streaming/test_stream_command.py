@@ -46,7 +46,9 @@ OPTIONS = ["--stream", "x=2", "--input", "gain=2"]
 def test_any_sample_format(command, smoother, tmp_path, subtype, error):
     soundfile.write(tmp_path / "in.wav", NOISE[:, :1], 8000, subtype)
     report = command("stream", smoother(), "in.wav", "-o", "out.wav", "--chunk", 64, *OPTIONS).stderr
-    assert re.fullmatch(r"Streamed 125 ms of sound in 17 calls: real-time factor [\d.]+, worst call .*s of 8.00 ms\n", report)
+    assert re.fullmatch(
+        r"Streamed 125 ms of sound in 17 calls: real-time factor [\d.]+, worst call .*s of 8.00 ms\n", report
+    )
     samples, rate = read(tmp_path / "out.wav")
     np.testing.assert_allclose(samples, smoothed(NOISE[:, :1]), atol=error)
     assert rate == 8000
@@ -143,7 +145,9 @@ def voice(models, tmp_path):
 
 def test_overlapping_chunks(command, models, voice, tmp_path):
     model = models / "silero-vad/silero_vad.onnx"
-    command("stream", model, voice, "-o", "p.wav", "--state=stateN=state", "--input=sr=16000", "--chunk=512", "--overlap=64")
+    command(
+        "stream", model, voice, "-o", "p.wav", "--state=stateN=state", "--input=sr=16000", "--chunk=512", "--overlap=64"
+    )
     reference, state, expected = offline(model), np.zeros((2, 1, 128), "f"), []
     for window in signals.frames(np.pad(read(voice)[0][:, 0], (64, 511)), 576, 512):
         output, state = reference({"input": window[None], "state": state, "sr": np.array(16000)}).values()
@@ -160,7 +164,9 @@ def test_the_voice_detection_example(build, models, voice):
 
 
 def test_the_amplifier_example(build, command, models, tmp_path):
-    command("compile", models / "amp-wavenet/amp_wavenet.onnx", "-o", "amp.gmill", "--stream=audio=2", "--single-thread")
+    command(
+        "compile", models / "amp-wavenet/amp_wavenet.onnx", "-o", "amp.gmill", "--stream=audio=2", "--single-thread"
+    )
     samples = signals.sound("gc", 48000)[96000:106000]
     line = [build / "tools/examples/amplifier", tmp_path / "amp.gmill"]
     done = subprocess.run(line, input=samples.tobytes(), capture_output=True, check=True)

@@ -30,7 +30,7 @@ class Job:
     """Releases what the contenders make."""
 
     def new_outputs(self) -> Arrays:
-        return {name: _aligned(np.zeros_like(array)) for name, array in self.expected.items()}
+        return {name: aligned(np.zeros_like(array)) for name, array in self.expected.items()}
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Contender:
     """Makes the same call, checks its status and returns its outputs."""
 
 
-def _aligned(array: Array) -> Array:
+def aligned(array: Array) -> Array:
     memory = np.empty(array.nbytes + 64, np.uint8)
     copy = memory[-memory.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
     copy[...] = array
@@ -80,7 +80,7 @@ def graphmill(job: Job) -> Contender:
     count = len(outputs) + len(job.inputs)
     names: Any = (c_char_p * count)()
     check(library.gmill_graph_get_argument_names(graph, None, c_size_t(count), names))
-    arrays = [*outputs.values(), *(_aligned(job.inputs[name.decode()]) for name in names[len(outputs) :])]
+    arrays = [*outputs.values(), *(aligned(job.inputs[name.decode()]) for name in names[len(outputs) :])]
     arguments = _pointers(word for array in arrays for word in (array.ctypes.data, array.nbytes))
     call = [context, None, c_size_t(count), arguments, c_size_t(0), None]
 
@@ -141,7 +141,7 @@ def onnx_runtime(job: Job) -> Contender:
     arguments = [
         *(session, None),
         _pointers(map(str.encode, job.inputs), c_char_p),
-        _pointers(tensor(_aligned(array)) for array in job.inputs.values()),
+        _pointers(tensor(aligned(array)) for array in job.inputs.values()),
         c_size_t(len(job.inputs)),
         _pointers(map(str.encode, outputs), c_char_p),
         c_size_t(len(outputs)),

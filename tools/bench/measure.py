@@ -6,12 +6,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import graphmill
 import onnx
 
 from tools.bench import contenders, timer
 from tools.bench.contenders import Contender, Job, RefusedError
+from tools.bench.streams import graphmill_stream
+from tools.zoo import signals
 from tools.zoo.cases import Case
 from tools.zoo.reference import Reference, relative_error
 from tools.zoo.signals import Arrays
@@ -68,12 +71,18 @@ def _with_fixed_inputs(case: Case, inputs: Arrays, path: Path) -> Path:
     return path
 
 
-def _error(contender: Contender, expected: Arrays) -> float:
-    outputs = contender.run()
-    return max(relative_error(outputs[name], expected[name]) for name in expected)
+def error_of(contender: Contender, expected: Arrays) -> float:
+    """A stream gives no states, so those are seen only through their effect."""
+    return max(relative_error(output, expected[name]) for name, output in contender.run().items())
 
 
-def _take_turns(runners: dict[str, Contender], rounds: int, threads: int, evict: bool) -> Timing:
+def checked_peer(peer: Contender, expected: Arrays) -> Contender:
+    if (error := error_of(peer, expected)) > _PEER_TOLERANCE:
+        raise RefusedError(f"its result is off by {error:.1e}")
+    return peer
+
+
+def take_turns(runners: dict[str, Contender], rounds: int, threads: int, evict: bool) -> Timing:
     times: dict[str, list[float]] = {name: [] for name in runners}
     names = list(runners)
     for number in range(rounds):
@@ -87,7 +96,7 @@ def _take_turns(runners: dict[str, Contender], rounds: int, threads: int, evict:
     return Timing(times)
 
 
-def _profile(context: graphmill.Context, inputs: Arrays, calls: int) -> list[graphmill.Step]:
+def _profile(context: graphmill.Context | graphmill.Stream, inputs: Arrays, calls: int) -> list[graphmill.Step]:
     runs = [context.profile(inputs) for _ in range(calls)]
     return [same[0]._replace(seconds=median(step.seconds for step in same)) for same in zip(*runs, strict=True)]
 
@@ -96,31 +105,42 @@ def race(case: Case, peers: list[str], threads: int, rounds: int, evict: bool, p
     reference = Reference(case.path)
     *_, (inputs, expected) = case.play(reference.run, reference.zeros(case.states.values()))
     del reference
+    pushes = case.pushes()
     inputs = {name: array for name, array in inputs.items() if name not in case.pins}
 
     with ExitStack() as resources:
         folder = Path(resources.enter_context(tempfile.TemporaryDirectory()))
         job = Job(folder / "graph.gmill", inputs, expected, threads, resources)
         shapes = {name: array.shape for name, array in inputs.items()}
-        graph = graphmill.compile(case.path, job.path, shapes=shapes, pins=case.pins)
-        runners = {OURS: contenders.graphmill(job)}
+        ours: graphmill.Context | graphmill.Stream
+        if case.offline or case.states:
+            model = signals.real_file(case.offline) if case.offline else case.path
+            how: dict[str, Any] = (
+                {"stream_axes": dict.fromkeys(pushes[0], -1)}
+                if case.offline
+                else {"states": case.states, "shapes": shapes}
+            )
+            ours = graphmill.compile(model, job.path, pins=case.pins, **how).stream(threads)
+            for push in pushes:
+                ours.push(push)
+            runners = {OURS: graphmill_stream(job.path, pushes, threads, resources)}
+        else:
+            ours = graphmill.compile(case.path, job.path, shapes=shapes, pins=case.pins).context(threads)
+            runners = {OURS: contenders.graphmill(job)}
         refusals = {}
         if peers:
             job = replace(job, path=_with_fixed_inputs(case, inputs, folder / "model.onnx"))
         for name in peers:
             try:
-                peer = contenders.PEERS[name](job)
-                if (error := _error(peer, expected)) > _PEER_TOLERANCE:
-                    raise RefusedError(f"its result is off by {error:.1e}")
-                runners[name] = peer
+                runners[name] = checked_peer(contenders.PEERS[name](job), expected)
             except RefusedError as refusal:
                 refusals[name] = str(refusal)
 
-        warm = _take_turns(runners, rounds, threads, evict=False)
-        evicted = _take_turns(runners, rounds, threads, evict=True) if evict else None
-        errors = {name: _error(runner, expected) for name, runner in runners.items()}
+        warm = take_turns(runners, rounds, threads, evict=False)
+        evicted = take_turns(runners, rounds, threads, evict=True) if evict else None
+        errors = {name: error_of(runner, expected) for name, runner in runners.items()}
 
     calls = min(200, 3 + int(0.3 / warm.seconds[OURS])) if profile else 1
-    steps = _profile(graph.context(threads), inputs, calls)
+    steps = _profile(ours, pushes[-1], calls)
     floor = timer.floor_seconds(sum(step.flops for step in steps), sum(step.weight_bytes for step in steps), threads)
     return Result(case.name, warm, evicted, floor, errors, refusals, steps if profile else [])

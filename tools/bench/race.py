@@ -13,7 +13,7 @@ from typing import Any
 
 import graphmill
 
-from tools.bench import measure, overhead, timer
+from tools.bench import chunks, measure, overhead, timer
 from tools.bench.contenders import PEERS, RefusedError
 from tools.bench.measure import OURS, TOLERANCE, Result, Timing
 from tools.dev import zoo
@@ -88,9 +88,31 @@ def _run_overhead() -> dict[str, Any]:
     return {"failures": {}, "seconds": seconds}
 
 
+def _run_chunks(options: argparse.Namespace) -> dict[str, Any]:
+    """The peer is tract, or for a batch its streams one by one."""
+    print("\n" + _ROW.format("chunks", "frames", "median", "99.9%", "peer", "ratio", "", "error"))
+    rows = []
+    for row in chunks.rows(options.rounds, with_tract=bool(options.peers)):
+        times = [_time_text(row[key]) for key in ("median", "99.9%", "peer")]
+        ratio = "refused" if "refusal" in row else f"{row['ratio']:.2f}x" if row["ratio"] else "-"
+        print(_ROW.format(row["model"], row["chunk"], *times, ratio, "", f"{row['error']:.1e}"), flush=True)
+        rows.append(row)
+    return {"failures": {row["model"]: "the result is wrong" for row in rows if row["error"] > TOLERANCE}, "rows": rows}
+
+
+def _run_hour() -> dict[str, Any]:
+    print("\nhour")
+    rows = []
+    for row in chunks.hour():
+        print(f"{row['minutes']:>3} minutes{_time_text(row['median']):>11}{row['resident pages']:>9} pages", flush=True)
+        rows.append(row)
+    return {"failures": {}, "rows": rows}
+
+
 def _parser() -> argparse.ArgumentParser:
     listing = " ".join(f"{suite}: {', '.join(case.name for case in cases)}." for suite, cases in SUITES.items())
     listing += " overhead: what the C API itself costs."
+    listing += " Only when named, chunks: streams at each length of chunk, and hour: one stream for an hour of sound."
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__, epilog=listing)
     parser.add_argument("names", nargs="*", help="a suite, or any part of a model's name; the default is all")
     parser.add_argument("--threads", type=int, default=1, metavar="N", help="for every contender (default: 1)")
@@ -112,7 +134,7 @@ def main() -> None:
     }
     files = [case.file for cases in chosen.values() for case in cases]
     times_overhead = "overhead" in (options.names or ["overhead"])
-    if not files and not times_overhead:
+    if not files and not times_overhead and not {"chunks", "hour"} & set(options.names):
         parser.error(f"no model matches. {parser.epilog}")
     if "GRAPHMILL_MODELS" not in os.environ:
         parser.error("set GRAPHMILL_MODELS to the folder of real models and inputs that docs/models.md describes")
@@ -130,6 +152,10 @@ def main() -> None:
     suites = {suite: _run_suite(suite, cases, options) for suite, cases in chosen.items() if cases}
     if times_overhead:
         suites["overhead"] = _run_overhead()
+    if "chunks" in options.names:
+        suites["chunks"] = _run_chunks(options)
+    if "hour" in options.names:
+        suites["hour"] = _run_hour()
     if options.json:
         options.json.write_text(json.dumps({"setup": setup, "suites": suites}, indent=1))
     sys.exit(any(suite["failures"] for suite in suites.values()))

@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace {
@@ -69,6 +70,29 @@ double median_seconds(Function function, const uintptr_t* words, double seconds,
   const auto middle = times.begin() + (std::ssize(times) - 1) / 2;
   std::ranges::nth_element(times, middle);
   return *middle;
+}
+
+// The time of each of `count` calls.
+void time_calls(Function function, const uintptr_t* words, size_t count, double* times) {
+  for (double& time : std::span(times, count))
+    time =
+        seconds_of([&] { function(words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7]); });
+}
+
+// Makes `count` calls, with eight words for each.
+int call_each(Function function, size_t count, const uintptr_t* words) {
+  int status = 0;
+  for (; count-- > 0; words += 8)
+    status |= function(words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7]);
+  return status;
+}
+
+// tract allocates the outputs of each call.
+int run_tract(int (*run)(void*, void**, void**), int (*destroy)(void**), void* state, void** inputs, void** outputs,
+              size_t count) {
+  for (void*& output : std::span(outputs, count))
+    if (output) destroy(&output);
+  return run(state, inputs, outputs);
 }
 
 double peak_flops_per_second() {

@@ -15,10 +15,11 @@ bool could_feed(const gmill_tensor& output, const gmill_tensor& input) {
   return output.type == input.type && std::ranges::equal(shape_of(output), shape_of(input), may_match);
 }
 
-// The letters that two names share at their starts and at their ends.
+// The letters that two names share at their starts and at their ends. One alone is chance.
 std::ptrdiff_t likeness(std::string_view a, std::string_view b) {
-  return (std::ranges::mismatch(a, b).in1 - a.begin()) +
-         (std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin());
+  const std::ptrdiff_t shared = (std::ranges::mismatch(a, b).in1 - a.begin()) +
+                                (std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin());
+  return shared > 1 ? shared : 0;
 }
 
 // The first input and the first output are usually the signal, unless their names say otherwise.

@@ -51,6 +51,16 @@ void Signature::reject_input(size_t input, gmill_status status, const std::strin
 
 void Signature::report_missing(size_t input) const { reject_input(input, GMILL_INVALID_ARGUMENT, "is missing"); }
 
+Step::Step(const gmill_step& step)
+    : operation(step.operation),
+      kernel(step.kernel),
+      result(step.result),
+      sources(lines_of(step.sources)),
+      flops(step.flops),
+      weight_bytes(step.weight_bytes),
+      activation_bytes(step.activation_bytes),
+      seconds(static_cast<double>(step.nanoseconds) * 1e-9) {}
+
 Runner::Runner(const gmill_graph* graph, size_t threads, const std::string& function)
     : signature_(graph, function),
       input_shapes_(signature_.inputs.size()),
@@ -123,8 +133,7 @@ std::vector<Step> Runner::steps() {
   for (size_t i = 0; i < count; ++i) {
     gmill_step step{.struct_size = sizeof(gmill_step)};
     check(gmill_context_get_step(context_.get(), function(), i, &step));
-    steps.push_back({step.operation, step.kernel, step.result, lines_of(step.sources), step.flops, step.weight_bytes,
-                     step.activation_bytes, static_cast<double>(step.nanoseconds) * 1e-9});
+    steps.emplace_back(step);
   }
   return steps;
 }

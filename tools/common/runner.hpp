@@ -27,6 +27,8 @@ struct Signature {
 
 // A gmill_step that owns its text.
 struct Step {
+  explicit Step(const gmill_step& step);
+
   std::string operation, kernel, result;
   std::vector<std::string> sources;
   uint64_t flops, weight_bytes, activation_bytes;

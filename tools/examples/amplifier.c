@@ -17,8 +17,11 @@ static void check(gmill_status status) {
 }
 
 static gmill_tensor block_of(float* samples, size_t count) {
-  return (gmill_tensor){
-      .type = GMILL_FLOAT32, .rank = 3, .shape = {1, 1, (int64_t)count}, .data = samples, .size = count * sizeof(float)};
+  return (gmill_tensor){.type = GMILL_FLOAT32,
+                        .rank = 3,
+                        .shape = {1, 1, (int64_t)count},
+                        .data = samples,
+                        .size = count * sizeof(float)};
 }
 
 /* Off the audio thread. Settling on silence keeps the first block from clicking. */

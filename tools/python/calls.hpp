@@ -8,6 +8,12 @@
 
 namespace gmill::tools {
 
+template <class Action>
+struct AtExit {
+  Action action;
+  ~AtExit() { action(); }
+};
+
 // Interned, so that looking a name up in a dict is mostly a comparison of pointers.
 std::vector<nb::object> names_of(const std::vector<gmill_tensor>& tensors);
 

@@ -4,15 +4,6 @@
 #include <cstring>
 
 namespace gmill::tools {
-namespace {
-
-template <class Action>
-struct AtExit {
-  Action action;
-  ~AtExit() { action(); }
-};
-
-}  // namespace
 
 Context::Context(const gmill_graph* graph, size_t threads, const std::string& function, bool check_finite,
                  const std::string& backend)

@@ -201,6 +201,9 @@ void define_stream(nb::module_& module) {
   nb::class_<Stream>(module, "Stream", "A graph that runs on a signal as it arrives, and all that it remembers.")
       .def("push", &Stream::push, "inputs"_a, "Takes the next chunk, and gives the frames that are now determined.")
       .def("flush", &Stream::flush, "Ends the input, and gives the rest of the output.")
+      .def(
+          "profile", [](Stream& stream, nb::handle inputs) { return describe(stream.profile(inputs)); }, "inputs"_a,
+          "Pushes, and returns the steps with their times in place of the outputs.")
       .def("settle", &Stream::settle, "silence"_a = nb::none(), "repeats"_a = 0,
            "Makes the state after a long silence the starting state. Inputs that are not given are zeros.")
       .def("reset", &Stream::reset, "lane"_a = nb::none(), "Starts again, for all of the batch or for one lane.")

@@ -82,11 +82,32 @@ nb::dict Stream::collect(const std::function<void(const Streamer::Sink&)>& actio
   return results;
 }
 
-nb::dict Stream::push(nb::handle inputs) {
-  const auto turn = take_turn(mutex_);
+nb::dict Stream::push_in_turn(nb::handle inputs) {
   std::vector<DenseArray> arrays;
   const std::vector<gmill_tensor> tensors = tensors_of(inputs, arrays);
   return collect([&](const Streamer::Sink& sink) { streamer_.push(tensors, sink); });
+}
+
+nb::dict Stream::push(nb::handle inputs) {
+  const auto turn = take_turn(mutex_);
+  return push_in_turn(inputs);
+}
+
+std::vector<Step> Stream::profile(nb::handle inputs) {
+  const auto turn = take_turn(mutex_);
+  gmill_stream* const stream = streamer_.handle();
+  check(gmill_stream_set_profiling(stream, true));
+  const AtExit stop{[&] { gmill_stream_set_profiling(stream, false); }};
+  push_in_turn(inputs);
+  size_t count = 0;
+  check(gmill_stream_get_step_count(stream, &count));
+  std::vector<Step> steps;
+  for (size_t i = 0; i < count; ++i) {
+    gmill_step step{.struct_size = sizeof(gmill_step)};
+    check(gmill_stream_get_step(stream, i, &step));
+    steps.emplace_back(step);
+  }
+  return steps;
 }
 
 nb::dict Stream::flush() {

@@ -19,6 +19,7 @@ class Stream {
   const Streamer& streamer() const { return streamer_; }
   nb::dict push(nb::handle inputs);
   nb::dict flush();
+  std::vector<Step> profile(nb::handle inputs);
   void settle(nb::handle silence, size_t repeats);
   void reset(std::optional<size_t> lane);
   nb::dict states();
@@ -26,6 +27,7 @@ class Stream {
   void restore(const nb::bytes& snapshot);
 
  private:
+  nb::dict push_in_turn(nb::handle inputs);
   // Their data lies in `arrays`.
   std::vector<gmill_tensor> tensors_of(nb::handle inputs, std::vector<DenseArray>& arrays) const;
   // Runs `action(sink)` without the GIL, and joins all that the sink gets.

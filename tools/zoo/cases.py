@@ -10,6 +10,8 @@ from tools.zoo import signals
 from tools.zoo.catalogue import ZOO
 from tools.zoo.signals import Array, Arrays
 
+_GUITAR_HOP = 64
+
 
 @dataclass(frozen=True)
 class Case:
@@ -23,10 +25,21 @@ class Case:
     pins: Arrays = field(default_factory=dict)
     """Inputs that a host would fix when it compiles."""
     peers_take_fixed_shapes: bool = True
+    offline: str | None = None
+    """A form of the model that streams by itself, along the last axis of its input."""
 
     @property
     def path(self) -> Path:
         return signals.real_file(self.file) if "/" in self.file else ZOO / self.file
+
+    def pushes(self) -> list[Arrays]:
+        """The inputs for a stream. An automatic one is given no sample twice."""
+        first, *rest = self.feed()
+        fresh = slice(-_GUITAR_HOP if self.offline else None, None)
+        return [
+            {name: np.array(x, order="C") for name, x in call.items()}
+            for call in (first, *({name: x[..., fresh] for name, x in call.items()} for call in rest))
+        ]
 
     def play(self, run: Callable[[Arrays], Arrays], state: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
         """Yields the inputs and outputs of each call, carrying the state along."""
@@ -42,7 +55,7 @@ def _calls(name: str, rows: Array, *shape: int) -> list[Arrays]:
 
 
 def _guitar(size: int) -> Array:
-    return signals.frames(signals.sound("gc", 48000)[96000:], size, 64)
+    return signals.frames(signals.sound("gc", 48000)[96000:], size, _GUITAR_HOP)
 
 
 def _speech(size: int, hop: int) -> Array:
@@ -67,6 +80,7 @@ STREAMING = [
         "amp-wavenet/amp_wavenet_cached.onnx",
         lambda: _calls("audio", _guitar(64), 1, 1, 64),
         {f"cache{layer}_out": f"cache{layer}" for layer in range(20)},
+        offline="amp-wavenet/amp_wavenet.onnx",
     ),
     Case(
         "amp-lstm",
@@ -105,6 +119,7 @@ STREAMING = [
         "steerable-nafx",
         "steerable-nafx/steerable-nafx-libtorch-dynamic.onnx",
         lambda: _calls("input", _guitar(13332 + 64)[:3], 1, 1, -1),
+        offline="steerable-nafx/steerable-nafx-libtorch-dynamic.onnx",
     ),
 ]
 

@@ -127,6 +127,12 @@ GMILL_API gmill_status gmill_stream_snapshot(const gmill_stream* stream, void* s
  * same version of the library. [real-time] */
 GMILL_API gmill_status gmill_stream_restore(gmill_stream* stream, const void* snapshot, size_t size);
 
+/* ---- Steps and profiling, as for a context. Sizes are those of the latest call. ---- */
+
+GMILL_API gmill_status gmill_stream_set_profiling(gmill_stream* stream, bool enabled);
+GMILL_API gmill_status gmill_stream_get_step_count(const gmill_stream* stream, size_t* count);
+GMILL_API gmill_status gmill_stream_get_step(gmill_stream* stream, size_t index, gmill_step* step);
+
 /* ---- Streaming contexts, as in BNNSGraph ---- */
 
 /* Makes a context that holds the in-out arguments and the declared states of one function. gmill_context_execute

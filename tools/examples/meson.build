@@ -1,0 +1,1 @@
+amplifier_example = executable('amplifier', 'amplifier.c', dependencies: graphmill_dep)
