@@ -62,7 +62,9 @@ def _automatic(folder: Path, resources: ExitStack, rounds: int, with_tract: bool
             row: Row = {"model": name, "chunk": size, "error": measure.error_of(runners[OURS], expected)}
             try:
                 if with_tract:
-                    runners["tract"] = measure.checked_peer(tract_stream(path, calls, axes[first]), expected)
+                    runners["tract"] = measure.checked_peer(
+                        tract_stream(path, calls, axes[first], list(expected)), expected
+                    )
             except RefusedError as refusal:
                 row["refusal"] = str(refusal)
             timing = measure.take_turns(runners, rounds, 1, evict=False)

@@ -68,7 +68,7 @@ def graphmill_stream(path: Path, calls: list[Arrays], threads: int, resources: E
     return Contender(library.gmill_stream_push, arguments, run)
 
 
-def tract_stream(model_path: Path, calls: list[Arrays], axis: int) -> Contender:
+def tract_stream(model_path: Path, calls: list[Arrays], axis: int, output_names: list[str]) -> Contender:
     """The same for tract, which converts an offline model to one length of chunk. `axis` is that of the first input."""
     import tract
     from tract.bindings import lib
@@ -76,7 +76,6 @@ def tract_stream(model_path: Path, calls: list[Arrays], axis: int) -> Contender:
     try:
         imported = tract.onnx().load(model_path)
         names = [imported.input_name(i) for i in range(imported.input_count())]
-        output_names = [imported.output_name(i) for i in range(imported.output_count())]
         length = calls[-1][names[0]].shape[axis]
         for index, name in enumerate(names):
             # Time is the last axis that is as long as a chunk.
