@@ -11,7 +11,7 @@ DEV = Path(__file__).parents[2] / "dev"
 SCRIPT = """
 import graphmill, numpy, sys
 inputs = {"x": numpy.float32([[1, 10, 100]])}
-print(graphmill.compile(sys.argv[1], pins={"shift": 1}).context().run(inputs)["y"].tolist())
+print(graphmill.compile(sys.argv[1], pins={"shift": 1}).context(backend="onednn").run(inputs)["y"].tolist())
 print(graphmill.__file__)
 """
 
