@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
+import struct
 import tempfile
 from pathlib import Path
 
@@ -51,6 +52,24 @@ def _bundle_libraries(environment: Environment, files: Path) -> None:
             edits += ["--replace-needed", needed, copy.name]
         if "-graphmill.so" in binary.name:
             edits += ["--set-soname", binary.name]
+            _weaken_unique_symbols(binary)
         if edits:
             environment.run("patchelf", *edits, binary)
         environment.run("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/../{libraries.name}", binary)
+
+
+def _weaken_unique_symbols(library: Path) -> None:
+    """The loader keeps one of each GNU_UNIQUE symbol for a whole process, whatever its libraries are called.
+
+    Our C++ library would then share the numbers of its locale's facets with NumPy's, and crash on printing an integer.
+    """
+    dynamic_symbols, unique, weak = 11, 10, 2
+    data = bytearray(library.read_bytes())
+    sections, section_size, section_count = struct.unpack_from("<40xQ10xHH", data)
+    for section in range(sections, sections + section_count * section_size, section_size):
+        kind, start, size, symbol_size = struct.unpack_from("<4xI16xQQ16xQ", data, section)
+        if kind == dynamic_symbols:
+            for info in range(start + 4, start + size, symbol_size):
+                if data[info] >> 4 == unique:
+                    data[info] = weak << 4 | data[info] & 15
+    library.write_bytes(data)
