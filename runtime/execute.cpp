@@ -16,11 +16,22 @@ int64_t expect_room(const gmill_tensor& tensor, const std::string& name) {
   return needed;
 }
 
+// For a tensor that is written to. Strides left over from a smaller shape would lose results.
+int64_t expect_own_room(const gmill_tensor& tensor, const std::string& name) {
+  const int64_t needed = expect_room(tensor, name);
+  if (needed > 0 && may_overlap_itself(tensor)) {
+    fail(GMILL_INVALID_ARGUMENT, "'", name, "' is written to, but its strides ",
+         std::vector(tensor.strides, tensor.strides + tensor.rank), " leave too little room for the shape ",
+         std::vector(tensor.shape, tensor.shape + tensor.rank));
+  }
+  return needed;
+}
+
 void check_description(const gmill_tensor* tensor, const Argument& argument) {
   const auto& [name, type, intent, index] = argument;
   if (!tensor) fail(GMILL_INVALID_ARGUMENT, "the tensor for '", name, "' is null");
   if (tensor->rank > GMILL_MAX_RANK) fail(GMILL_INVALID_ARGUMENT, "'", name, "' cannot have ", tensor->rank, " axes");
-  const bool is_open = intent == GMILL_INTENT_OUT && (!tensor->data || tensor->type == gmill_type{});
+  const bool is_open = intent == GMILL_INTENT_OUT && (!tensor->data || static_cast<int>(tensor->type) == 0);
   if (!is_open && tensor->type != to_public(type.dtype)) {
     fail(GMILL_INVALID_ARGUMENT, intent == GMILL_INTENT_OUT ? "output '" : "input '", name, "' has type ",
          dtype_of(*tensor), ", but must have type ", type.dtype);
@@ -85,16 +96,21 @@ inline void Instance::run(Bytes workspace) {
   executor_.run(workspace);
 }
 
+// They are made as a set first needs them, so that a batch that brings its outputs allocates nothing.
+Instance::Loan* Instance::loans_of_set(size_t set, std::span<const gmill_argument> outputs, gmill_argument_type type) {
+  const auto has_memory = [&](const gmill_argument& output) {
+    return output.data && (type == GMILL_ARGUMENT_POINTER || output.tensor->data);
+  };
+  if (loans_.size() <= set * outputs_) {
+    if (std::ranges::all_of(outputs, has_memory)) return loans_.data();
+    loans_.resize((set + 1) * outputs_);
+  }
+  return loans_.data() + set * outputs_;
+}
+
 void Instance::execute(std::span<gmill_argument> arguments, gmill_argument_type type, Bytes workspace, size_t set) {
   expect_all_arguments(arguments.size());
-  // Loans are made as a set first needs them, so that a batch that brings its outputs allocates nothing.
-  if (loans_.size() < (set + 1) * outputs_) {
-    const auto has_memory = [&](const gmill_argument& output) {
-      return output.data && (type == GMILL_ARGUMENT_POINTER || output.tensor->data);
-    };
-    std::ranges::all_of(arguments.first(outputs_), has_memory) ? void(set = 0) : loans_.resize((set + 1) * outputs_);
-  }
-  Loan* const loans = loans_.data() + set * outputs_;
+  Loan* const loans = set == 0 ? loans_.data() : loans_of_set(set, arguments.first(outputs_), type);
   if (type == GMILL_ARGUMENT_TENSOR) {
     take_tensors(arguments, loans);
     run(workspace);
@@ -126,7 +142,7 @@ void Instance::take_tensors(std::span<gmill_argument> arguments, Loan* loans) {
       bind_output(index, tensor.data, tensor.size, loans[index]);
     } else {
       executor_.set_output(index, staging_[index], machine_.host().workspace);
-      note_use(index, tensor.data, is_exact ? expect_room(tensor, function_.outputs[index].name) : tensor.size);
+      note_use(index, tensor.data, is_exact ? expect_own_room(tensor, function_.outputs[index].name) : tensor.size);
     }
   }
   for (size_t index = 0; index < function_.inputs.size(); ++index) {
@@ -135,7 +151,8 @@ void Instance::take_tensors(std::span<gmill_argument> arguments, Loan* loans) {
       bind_input(index, tensor.data, tensor.size);
       continue;
     }
-    note_use(outputs_ + index, tensor.data, expect_room(tensor, function_.inputs[index].name));
+    const Input& input = function_.inputs[index];
+    note_use(outputs_ + index, tensor.data, (input.update ? expect_own_room : expect_room)(tensor, input.name));
     Block& staging = staging_[outputs_ + index];
     staging.reserve(executor_.input_bytes(index), machine_.host().workspace);
     gather_tensor(machine_.kernels(), tensor, staging.data());
@@ -150,7 +167,9 @@ void Instance::give_tensors(std::span<gmill_argument> arguments, Loan* loans) {
     if (executor_.is_lent(index, loans[index].block)) {
       tensor.data = loans[index].block.data();
       tensor.size = executor_.output_bytes(index);
-    } else if (executor_.is_lent(index, staging_[index]) && expect_room(tensor, function_.outputs[index].name) > 0) {
+      fill_row_major_strides(tensor);
+    } else if (executor_.is_lent(index, staging_[index]) &&
+               expect_own_room(tensor, function_.outputs[index].name) > 0) {
       scatter_tensor(machine_.kernels(), staging_[index].data(), tensor);
     }
   }

@@ -91,6 +91,12 @@ std::span<const int64_t> InputShapes::present_or_largest(size_t input, Sizes& ro
   return sizes;
 }
 
+bool InputShapes::has_batch_axis_for(int64_t batch) const {
+  return std::ranges::any_of(axes_, [&](const std::vector<Axis>& axes) {
+    return !axes.empty() && (axes[0].range.min < axes[0].range.max || axes[0].range.min == batch);
+  });
+}
+
 bool InputShapes::are_within_mark() const {
   const auto is_within = [&](const Axis& axis) {
     return axis.symbol < 0 || symbols_[axis.symbol] <= marks_[axis.symbol];

@@ -34,6 +34,9 @@ class InputShapes {
   std::span<const int64_t> for_batch(size_t input, int64_t batch, Sizes& room) const;
   std::span<const int64_t> present_or_largest(size_t input, Sizes& room) const;
 
+  // Whether the first axis of some input can vary, or has that size already.
+  bool has_batch_axis_for(int64_t batch) const;
+
   // Whether the present shapes are within those that were last marked.
   bool are_within_mark() const;
   void mark() { std::ranges::copy(symbols_, marks_.begin()); }

@@ -72,6 +72,7 @@ void Instance::set_shapes(std::span<gmill_shape> shapes, gmill_shape_certainty* 
 }
 
 void Instance::set_batch_size(int64_t size) {
+  if (!shapes_.has_batch_axis_for(size)) fail(GMILL_INVALID_SHAPE, "no input can have ", size, " as its first size");
   InputShapes::Sizes room;
   bind_shapes([&](size_t input) { return shapes_.for_batch(input, size, room); });
 }

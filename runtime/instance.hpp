@@ -70,6 +70,7 @@ class Instance {
   void reserve_ahead();
   void reserve(gmill_argument_type type);
 
+  Loan* loans_of_set(size_t set, std::span<const gmill_argument> outputs, gmill_argument_type type);
   void note_use(size_t position, const void* data, int64_t size);
   void bind_input(size_t index, void* data, size_t size);
   void bind_output(size_t index, void* data, size_t size, Loan& loan);

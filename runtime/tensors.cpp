@@ -102,6 +102,18 @@ bool is_row_major(const gmill_tensor& tensor) {
   return is_dense || stride == 0;
 }
 
+bool may_overlap_itself(const gmill_tensor& tensor) {
+  for (size_t axis = 0; axis < tensor.rank; ++axis) {
+    int64_t inner_reach = 0;
+    for (size_t other = 0; other < tensor.rank; ++other) {
+      if (other != axis && tensor.strides[other] <= tensor.strides[axis])
+        inner_reach += (tensor.shape[other] - 1) * tensor.strides[other];
+    }
+    if (tensor.shape[axis] > 1 && tensor.strides[axis] <= inner_reach) return true;
+  }
+  return false;
+}
+
 void fill_row_major_strides(gmill_tensor& tensor) {
   std::uint64_t stride = 1;
   for (size_t axis = tensor.rank; axis-- > 0; stride *= tensor.shape[axis])

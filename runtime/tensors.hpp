@@ -20,6 +20,8 @@ int64_t spanned_bytes(const gmill_tensor& tensor);
 
 bool has_strides(const gmill_tensor& tensor);
 bool is_row_major(const gmill_tensor& tensor);
+// False if each axis steps over all those with shorter strides.
+bool may_overlap_itself(const gmill_tensor& tensor);
 void fill_row_major_strides(gmill_tensor& tensor);
 
 // Between two tensors of one type and shape, which both have strides.

@@ -10,6 +10,7 @@ foreach host : ['real_time', 'real_time_stream']
     host,
     host + '.c',
     'watch.c',
+    c_args: '-D_GNU_SOURCE',
     dependencies: [graphmill_dep, dependency('threads'), dependency('dl')],
     link_args: '-Wl,-z,now',
   )

@@ -4,7 +4,6 @@
  *
  * CALLS holds int64 numbers: how many calls, and for each input of each its shape and its bytes, padded to 8. The first
  * call has the bounds, and runs last. It prints the counts, and whether a plain context gives other results. */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

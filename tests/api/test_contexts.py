@@ -77,6 +77,10 @@ def test_batch_size(context):
     wide = new_context(compiled(api.model("f (float[n, m] x) => (float[n, m] y) { y = Neg(x) }")))
     with fails(api.INVALID_SHAPE, "axis 1 of input 'x' can vary"):
         c.context_set_batch_size(wide, None, 3)
+    fixed = new_context(compiled(api.model("f (float[1, 2] x) => (float[1, 2] y) { y = Neg(x) }")))
+    c.context_set_batch_size(fixed, None, 1)
+    with fails(api.INVALID_SHAPE, "no input can have 3"):
+        c.context_set_batch_size(fixed, None, 3)
 
 
 def test_tensors_bring_shapes_and_strides(context):
@@ -86,10 +90,16 @@ def test_tensors_bring_shapes_and_strides(context):
     assert_close(whole[:, 1::2], layers(x))
     assert not whole[:, ::2].any()
 
+    stale = tensor_of(whole)
+    stale.strides[0] = 7
+    with fails(api.INVALID_ARGUMENT, r"strides \[7, 1\] leave too little room for the shape \[7, 8\]"):
+        execute(context, tensors(stale, tensor_of(x)))
+
     y = Tensor()
     for rows in 2, 5, 0:
         execute(context, tensors(y, tensor_of(X[:rows])))
         assert_close(api.read(y.data, y), layers(X[:rows]))
+        assert y.strides[:2] == [8, 1]
 
 
 def test_a_strided_output_whose_size_depends_on_the_data():

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.thread_sanitizer
 MODELS = {
     "gtcrn/gtcrn.onnx": {},
     "silero-vad/silero_vad.onnx": {"input": [2, 288], "state": [2, 2, 128]},
-    "yunet/yunet_n_dynamic.onnx": {"input": [None, 3, 96, 96]},
+    "yunet/yunet_n_dynamic.onnx": {"input": [2, 3, 96, 96]},
 }
 
 

@@ -2,7 +2,7 @@
 //
 //   threads [--plant-race] GRAPH...
 //
-// Each graph has fixed shapes, or varies only in its batch size. It fails if two threads get different results.
+// Each graph has fixed shapes. It fails if two threads get different results.
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -35,7 +35,6 @@ Buffers call(const gmill_graph* graph, gmill_context* context, bool is_asynchron
   size_t count = 0, outputs = 0;
   check(gmill_graph_get_output_count(graph, nullptr, &outputs));
   check(gmill_graph_get_argument_count(graph, nullptr, &count));
-  check(gmill_context_set_batch_size(context, nullptr, 2));
   Buffers buffers(count);
   std::vector<gmill_argument> arguments(outputs);
   for (size_t position = outputs; position < count; ++position) {
@@ -67,7 +66,6 @@ Buffers call_in_own_context(const gmill_graph* graph, int thread) {
   check(gmill_context_make(graph, &context));
   check(gmill_context_set_thread_count(context, 1 + thread % 3));
   if (thread == 2) check(gmill_context_set_executor(context, run_on_new_threads, nullptr));
-  check(gmill_context_set_batch_size(context, nullptr, 2));
   if (thread % 4 == 0) check(gmill_context_prepare(context, nullptr, 0, nullptr, 0));
   Buffers buffers = call(graph, context, thread % 2 == 1);
   gmill_context_destroy(context);

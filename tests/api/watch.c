@@ -1,4 +1,3 @@
-#define _GNU_SOURCE
 #include "watch.h"
 
 #include <dlfcn.h>
