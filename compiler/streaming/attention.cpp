@@ -5,10 +5,12 @@
 #include <limits>
 
 #include "compiler/builder/constants.hpp"
+#include "compiler/builder/elementwise.hpp"
 #include "compiler/builder/movement.hpp"
 #include "compiler/builder/producers.hpp"
 #include "compiler/streaming/periodic.hpp"
 #include "compiler/streaming/translation.hpp"
+#include "runtime/ops/lines.hpp"
 #include "runtime/ops/movement.hpp"
 
 namespace gmill::streaming {
@@ -74,6 +76,9 @@ Band band_of_mask(const Site& site, int64_t frames, std::optional<int64_t> causa
   for (int64_t i = 0; i < std::ssize(central); ++i)
     if (central[i] != hidden) seen = {std::min(seen.min, i % keys), std::max(seen.max, i % keys)};
   if (seen.max == keys - 1) fail(GMILL_UNSUPPORTED, sees_future);
+  // A query that sees no key would weigh all of them alike.
+  if ((seen.min > middle || seen.max < middle) && !site.node.op.as<Attention>()->zero_masked_rows)
+    fail(GMILL_UNSUPPORTED, "some of its queries see no key");
   seen = {std::min(seen.min, middle), std::max(seen.max, middle)};
   Band band{.ahead = seen.max - middle, .heads = mask.shape()};
   band.heads.resize(mask.rank() - 2);
@@ -120,6 +125,21 @@ Tensor band_mask(Builder& builder, const Band& band, const Dim& queries, const D
 }
 
 }  // namespace
+
+Tensor hide_wholly(const Rewriter& /*rewriter*/, Tensor y) {
+  const auto softmax = producer<Softmax>(y);
+  if (!softmax || opcode_of(softmax.inputs[0]) != Opcode::Select) return {};
+  Tensors operands = operands_of(softmax.inputs[0]);
+  const Tensor mask = operands[0];
+  if (mask.rank() < 2 || mask.size(-1).is_constant() || mask.size(-2).is_constant()) return {};
+  for (Tensor& operand : operands) {
+    const double value = y.builder().uniform_value(operand).value_or(0);
+    if (value > hiding || value == hidden || element_count(operand.shape()) != 1) continue;
+    operand = y.builder().scalar(y.dtype(), hidden);
+    return emit(*softmax.op, {map(Opcode::Select, {operands[0], operands[1], operands[2]})});
+  }
+  return {};
+}
 
 Flow stream_attention(const Site& site) {
   Attention op = *site.node.op.as<Attention>();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/builder/functions.hpp"
+#include "compiler/builder/producers.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/streaming/periodic.hpp"
 #include "compiler/streaming/translation.hpp"
@@ -25,21 +26,41 @@ Axes time_axes_of(const Shape& shape, const Dim& length) {
   return axes;
 }
 
+// The view that makes an input, if that only repeats a timeless tensor along time. It then suits any flow.
+const Node* repeater(const Site& site, size_t input, const AxisRead& read) {
+  const Node* maker = site.offline.producer(site.node.inputs[input]);
+  if (!maker || !maker->op.as<View>() || read.kind != AxisRead::Pointwise) return nullptr;
+  View view = *maker->op.as<View>();
+  view.axes[read.axis].size = 0;
+  const bool repeats = view.axes[read.axis].source < 0 && !mentions(view, {site.length});
+  return repeats && std::holds_alternative<Tensor>(site.values[maker->inputs[0]]) ? maker : nullptr;
+}
+
 // For an operator whose frames each read just the same frame of its inputs.
 std::vector<Translated> stream_frames(const Site& site, const AxisMap& reads) {
   std::vector<Flow> flows;
+  std::vector<const Node*> repeaters;
   for (size_t i = 0; i < reads.size(); ++i) {
+    if (repeaters.emplace_back(repeater(site, i, reads[i]))) continue;
     const Flow* flow = std::get_if<Flow>(&site.input(i));
     if (flow && (reads[i].kind != AxisRead::Pointwise || reads[i].axis != flow->axis))
       fail(GMILL_UNSUPPORTED, reads_everything);
     if (flow) flows.push_back(*flow);
   }
+  for (size_t i = 0; i < reads.size() && flows.empty(); ++i)
+    if (repeaters[i]) flows.push_back(site.plain_flow(i));
   if (flows.empty() || mentions(site.node.op, {site.length})) fail(GMILL_UNSUPPORTED, needs_length);
   Flow joint = slowest(site.step, flows);
   Tensors inputs;
   for (size_t i = 0; i < reads.size(); ++i) {
-    const Flow* flow = std::get_if<Flow>(&site.input(i));
-    inputs.push_back(flow ? site.step.delayed(*flow, joint.clock) : site.timeless(i));
+    if (repeaters[i]) {
+      View view = *repeaters[i]->op.as<View>();
+      view.axes[reads[i].axis].size = joint.outer * site.step.time.count(joint.clock) * joint.inner;
+      inputs.push_back(emit(view, {std::get<Tensor>(site.values[repeaters[i]->inputs[0]])}));
+    } else {
+      const Flow* flow = std::get_if<Flow>(&site.input(i));
+      inputs.push_back(flow ? site.step.delayed(*flow, joint.clock) : site.timeless(i));
+    }
   }
   std::vector<Translated> results;
   for (const Tensor result : site.step.builder.add(site.node.op, inputs)) {
@@ -202,8 +223,8 @@ StreamForm derive_stream(Function offline, const std::vector<int>& time_axes) {
   const auto streamed = std::ranges::find_if(time_axes, [](int axis) { return axis >= 0; });
   const Dim length = offline.type(offline.inputs[streamed - time_axes.begin()].value).shape[*streamed];
   // Most other rules would rely on the input being long.
-  constexpr Rule* preparation[] = {rules::drop_identity, rules::recognise_softmax, rules::recognise_attention,
-                                   rules::fold_padding};
+  constexpr Rule* preparation[] = {rules::drop_identity, rules::recognise_softmax, hide_wholly,
+                                   rules::recognise_attention, rules::fold_padding};
   offline = spell_out_periods(rewrite(offline, preparation), length);
 
   NewSymbols symbols;

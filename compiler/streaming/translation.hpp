@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "compiler/passes/rewriter.hpp"
 #include "compiler/streaming/step.hpp"
 
 namespace gmill::streaming {
@@ -50,6 +51,8 @@ Flow stream_iota(const Site& site);
 
 // attention.cpp
 Flow stream_attention(const Site& site);
+// Turns the low number that a mask puts in place of scores into minus infinity, so that attention is recognised.
+Rule hide_wholly;
 
 // Of several flows that are read together. It throws unless they run at one rate.
 Flow slowest(Step& step, const std::vector<Flow>& flows);

@@ -105,19 +105,22 @@ void Stream::size_call(Inputs inputs, bool is_flush) {
                  progress_.work_out();
                  executor_.prepare();
                });
+  size_states();
   for (size_t i = 0; i < inputs_.size(); ++i) {
     set_shape(inputs_[i].present, executor_.input(i));
     inputs_[i].bytes = executor_.input_bytes(i);
     if (const int axis = form_.time_axis(i); axis >= 0) chunk_ = inputs_[i].present.shape[axis];
   }
-  size_states();
   size_outputs(is_flush);
   is_sized_ = !is_flush;
 }
 
 void Stream::bind_input(size_t index, const gmill_tensor& tensor) {
   Port& port = inputs_[index];
-  if (is_row_major(tensor)) {
+  const auto is_overwritten = [&](const Port& output) {
+    return overlap(tensor, {.data = output.memory.data(), .size = output.memory.bytes().size()});
+  };
+  if (is_row_major(tensor) && std::ranges::none_of(outputs_, is_overwritten)) {
     check_memory(tensor, port.largest, port.bytes);
     return executor_.set_input(index, {static_cast<std::byte*>(tensor.data), tensor.size});
   }
@@ -151,8 +154,9 @@ void Stream::commit_states() {
       continue;
     }
     store.swap();
-    if (executor_.output_bytes(outputs_.size() + i) == executor_.input_bytes(inputs_.size() + i)) continue;
-    store.set_shape(shape_of(executor_.output(outputs_.size() + i)));
+    const Operand next = executor_.output(outputs_.size() + i);
+    if (std::ranges::equal(shape_of(next), shape_of(store.contents()))) continue;
+    store.set_shape(shape_of(next));
     is_sized_ = false;
   }
   if (progress_.advance()) is_sized_ = false;

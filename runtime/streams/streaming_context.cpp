@@ -94,6 +94,7 @@ void StreamingContext::execute(Instance& instance, std::span<gmill_argument> arg
   if (!has_tensors) follow(instance);
   for (size_t i = 0; i < inputs_.size(); ++i) take(inputs_[i], arguments[input_positions_[i]]);
   for (size_t i = 0; i < outputs_.size(); ++i) take(outputs_[i], arguments[output_positions_[i]]);
+  for (size_t i = 0; has_tensors && i < inputs_.size(); ++i) check_tensor(inputs_[i], stream_.input(i));
   if (has_tensors) fit_inputs();
   stream_.push(inputs_, outputs_);
   for (size_t i = 0; i < outputs_.size(); ++i) give(outputs_[i], arguments[output_positions_[i]]);

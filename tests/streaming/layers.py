@@ -127,6 +127,15 @@ def flat_product(net, x):
     return net("Reshape", net("Tanh", rows), net("Concat", length(net, x, 0), [-1, C], axis=0)).permute(0, 2, 1)
 
 
+def across_channels(net, x):
+    """A recurrence within each frame, in both directions, with the frames of the whole batch as its own batch."""
+    sequences = x.permute(1, 0, 2).reshape(C, -1, 1)
+    initial = net("Expand", net.normal(2, 1, 1), net("Concat", [2], length(net, sequences, 1), [1], axis=0))
+    operands = sequences, net.normal(2, 3, 1), net.normal(2, 3, 1), None, None, initial
+    y = net("GRU", *operands, hidden_size=1, direction="bidirectional").reduce("Sum", [1, 3], keep=False)
+    return net("Reshape", y, net("Concat", [C], length(net, x, 0), [-1], axis=0)).permute(1, 0, 2)
+
+
 def norm(net, x):
     if net.random() < 0.3:
         return net("Softmax", x, axis=1)
@@ -148,7 +157,8 @@ def attention(net, x, back=..., ahead=None):
     if back is not None:
         seen = net("And", seen, net("GreaterOrEqual", distance, -back))
         bias = net.choice([0.0, distance.cast(np.float32) * net.normal(2, 1, 1)])
-    scores = q @ k.permute(0, 1, 3, 2) * 0.5 + net("Where", seen, bias, net.choice([-np.inf, -1e9]))
+    scores, low = q @ k.permute(0, 1, 3, 2) * 0.5, net.choice([-np.inf, -1e9])
+    scores = scores + net("Where", seen, bias, low) if net.random() < 0.6 else net("Where", seen, scores, low)
     return (net("Softmax", scores) @ v).permute(0, 1, 3, 2).reshape(0, C, -1)
 
 
@@ -171,5 +181,5 @@ def u_net(net, x):
 
 LAYERS = [
     *(conv, conv_2d, conv_transpose, pool, pad, crop, shift, recurrent, running_mean, spectrum, overlap_add, resize),
-    *(unfold_channels, fold_frames, flat_product, norm, knob, attention, branches, u_net),
+    *(unfold_channels, fold_frames, flat_product, across_channels, norm, knob, attention, branches, u_net),
 ]

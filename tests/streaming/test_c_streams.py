@@ -108,6 +108,19 @@ def test_the_callers_memory(tmp_path, memory):
     assert_close({"y": np.concatenate(pieces, 2)}, {"y": np.pad(expected, [(0, 0), (0, 0), (2, 0)])[..., :40]})
 
 
+def test_an_output_can_be_the_next_input(tmp_path):
+    net = Signals()
+    y = net("Conv", net.signal(C), layers.weights(net, C, C, 3), pads=[2, 0])
+    stream, pieces = prepared(opened(net.compile(y), tmp_path), (1, C, 32)), [net.normal(1, C, 32)]
+    given, output = api.tensor_of(pieces[0]), api.Tensor()
+    for _ in range(3):
+        c.stream_push(stream, 1, given, 1, output)
+        pieces.append(array_of(given := api.Tensor.from_buffer_copy(output)))
+    assert_close(
+        {y.name: np.concatenate(pieces[1:], 2)}, offline(net.model(y))({"input0": np.concatenate(pieces[:3], 2)})
+    )
+
+
 @pytest.mark.parametrize("name", ["window", "history", "sum"])
 @pytest.mark.parametrize("kind", [api.POINTERS, api.TENSORS])
 def test_a_streaming_context(tmp_path, name, kind):

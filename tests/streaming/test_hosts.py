@@ -123,6 +123,25 @@ def test_mistakes_leave_the_state_unchanged():
     assert stream.snapshot() == snapshot
 
 
+def test_a_flush_after_a_push_of_too_small_a_batch():
+    net = Signals(batch=2)
+    y = centred(net, net.signal(C))
+    inputs, stream = net.feed(20), net.compile(y, open_batch=True).stream()
+    first = stream.push(inputs)
+    with pytest.raises(graphmill.InvalidShapeError, match=r"to have shape \[1, "):
+        stream.push({"input0": inputs["input0"][:1]})
+    assert_close(joined(stream, [first, stream.flush()]), offline(net.model(y))(inputs))
+
+
+def test_a_profile_is_a_push():
+    net, graph, reference = made(causal)
+    inputs, stream = net.feed(20), graph.stream()
+    first, second = chunks(inputs, net.axes, 10)
+    steps = stream.profile(first)
+    assert {"Conv", "Recurrent"} <= {step.operation.partition("(")[0] for step in steps if step.seconds > 0}
+    assert_close(stream.push(second), {name: y[..., 10:] for name, y in reference(inputs).items()})
+
+
 def test_no_position_grows():
     """So none can wrap: the whole state comes round again."""
     net, graph, _ = made(lambda net, x: layers.resize(net, centred(net, x)))

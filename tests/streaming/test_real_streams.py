@@ -63,6 +63,18 @@ def test_amp_wavenet(models):
     assert timings == {"out": (2, 1, 0, 0, 4093)}
 
 
+def test_histories_cost_no_copies_and_no_arithmetic(models):
+    chunk, path = {"audio": guitar(64)}, models / "amp-wavenet/amp_wavenet.onnx"
+    states = {f"cache{layer}_out": f"cache{layer}" for layer in range(20)}
+    automatic = graphmill.compile(path, stream_axes={"audio": 2})
+    declared = graphmill.compile(path.with_stem("amp_wavenet_cached"), states=states)
+    offline_flops = sum(step.flops for step in automatic.context().profile(chunk))
+    for graph in (automatic, declared):
+        steps = graph.stream().profile(chunk)
+        assert [step for step in steps if step.operation == "Copy"] == []
+        assert sum(step.flops for step in steps) == offline_flops
+
+
 def test_steerable_nafx(models):
     path = models / "steerable-nafx/steerable-nafx-libtorch-dynamic.onnx"
     assert check(path, {"input": guitar(30000)}, {"input": 2}, [13333]) == {"output": (2, 1, 13332, 0, 13333)}

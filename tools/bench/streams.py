@@ -30,7 +30,7 @@ class _Tensor(ctypes.Structure):
 
 
 def _tensors(arrays: list[Array]) -> Any:
-    return (_Tensor * len(arrays))(*((_FLOAT32, a.ndim, a.shape, (), a.ctypes.data, a.nbytes) for a in arrays))
+    return (_Tensor * len(arrays))(*(_Tensor(_FLOAT32, a.ndim, a.shape, (), a.ctypes.data, a.nbytes) for a in arrays))
 
 
 def graphmill_stream(path: Path, calls: list[Arrays], threads: int, resources: ExitStack) -> Contender:

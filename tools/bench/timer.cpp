@@ -1,4 +1,5 @@
 // The benchmark's clock, outside Python: it times any runtime's C function in the same way, and measures the machine.
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 #include <chrono>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -56,6 +58,10 @@ extern "C" {
 // Takes pointers and sizes only. Both x86-64 and AArch64 let a caller pass more of those than a function reads.
 using Function = int (*)(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
+static int call(Function function, const uintptr_t* words) {
+  return function(words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7]);
+}
+
 // The median time of a call, among those that fit in `seconds`. With `evict`, each starts with nothing of its own in
 // L2.
 double median_seconds(Function function, const uintptr_t* words, double seconds, bool evict) {
@@ -64,26 +70,30 @@ double median_seconds(Function function, const uintptr_t* words, double seconds,
   const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
   do {
     if (evict) read_all(other_work);
-    times.push_back(
-        seconds_of([&] { function(words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7]); }));
+    times.push_back(seconds_of([&] { call(function, words); }));
   } while (std::chrono::steady_clock::now() < end);
   const auto middle = times.begin() + (std::ssize(times) - 1) / 2;
   std::ranges::nth_element(times, middle);
   return *middle;
 }
 
-// The time of each of `count` calls.
+// The time of each of `count` calls. One during which the system ran another thread instead is made again.
 void time_calls(Function function, const uintptr_t* words, size_t count, double* times) {
-  for (double& time : std::span(times, count))
-    time =
-        seconds_of([&] { function(words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7]); });
+  const auto preemptions = [] {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nivcsw;
+  };
+  for (auto before = preemptions(); count > 0;) {
+    *times = seconds_of([&] { call(function, words); });
+    if (const auto after = preemptions(); std::exchange(before, after) == after) ++times, --count;
+  }
 }
 
 // Makes `count` calls, with eight words for each.
 int call_each(Function function, size_t count, const uintptr_t* words) {
   int status = 0;
-  for (; count-- > 0; words += 8)
-    status |= function(words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7]);
+  for (; count-- > 0; words += 8) status |= call(function, words);
   return status;
 }
 
