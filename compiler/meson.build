@@ -53,6 +53,7 @@ streaming_sources = files(
 
 subdir('lower')
 subdir('onnx')
+subdir('public')
 
 graphmill_compile = shared_library(
   'graphmill-compile',
@@ -64,6 +65,7 @@ graphmill_compile = shared_library(
   streaming_sources,
   lower_sources,
   onnx_sources,
+  public_sources,
   dependencies: [graphmill_dep, runtime_core_dep, onnx_deps],
   gnu_symbol_visibility: 'inlineshidden',
   link_args: cpp.get_supported_link_arguments('-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'),

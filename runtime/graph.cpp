@@ -34,12 +34,16 @@ Graph::Graph(SharedBytes file, bool check_weights, const std::string& origin) : 
   try {
     module_ = read_module(file_, check_weights);
     expect(!module_.functions.empty(), "it has no functions");
-    for (const Function& function : module_.functions) {
+    for (Function& function : module_.functions) {
       check_arguments(function);
+      expand_constants(function, expanded_);
       schedules_.emplace_back(function);
       std::optional<Schedule>& stream = stream_schedules_.emplace_back();
       if (!function.stream) continue;
       check_arguments(function.stream->step, function.stream->states.size());
+      const auto form = std::make_shared<StreamForm>(*function.stream);
+      expand_constants(form->step, expanded_);
+      function.stream = form;
       stream.emplace(function.stream->step, function.stream->states.size());
     }
   } catch (const Error& error) {
@@ -49,13 +53,17 @@ Graph::Graph(SharedBytes file, bool check_weights, const std::string& origin) : 
 }
 
 Graph::~Graph() {
-  if (is_locked_) unlock_pages(bytes());
+  if (!is_locked_) return;
+  unlock_pages(bytes());
+  for (const auto& [checksum, weight] : expanded_) unlock_pages(weight->bytes);
 }
 
 void Graph::make_resident(Residency residency) const {
   const bool locks = residency == Residency::Locked;
-  locks ? lock_pages(bytes()) : touch_for_reading(bytes());
+  const auto bring = locks ? lock_pages : touch_for_reading;
+  bring(bytes());
   if (locks) is_locked_ = true;
+  for (const auto& [checksum, weight] : expanded_) bring(weight->bytes);
   touch_code(locks);
 }
 

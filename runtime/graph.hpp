@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "runtime/plan/constants.hpp"
 #include "runtime/plan/schedule.hpp"
 #include "runtime/system.hpp"
 
@@ -23,7 +24,7 @@ class Graph {
   const Schedule& stream_schedule(size_t function) const;
   // Null means the only one.
   size_t find_function(const char* name) const { return !name && schedules_.size() == 1 ? 0 : search(name); }
-  // Of the file and the library's code. A lock lasts as long as the graph.
+  // Of the weights, the file and the library's code. A lock lasts as long as the graph.
   void make_resident(Residency residency) const;
 
  private:
@@ -31,6 +32,7 @@ class Graph {
 
   SharedBytes file_;
   Module module_;
+  ExpandedWeights expanded_;
   std::vector<Schedule> schedules_;
   std::vector<std::optional<Schedule>> stream_schedules_;
   mutable std::atomic<bool> is_locked_ = false;

@@ -41,9 +41,11 @@ core_sources = files(
   'ops/recurrent.cpp',
   'ops/registry.cpp',
   'ops/search.cpp',
+  'ops/unpack.cpp',
   'pages.cpp',
   'plan/arena.cpp',
   'plan/bounds.cpp',
+  'plan/constants.cpp',
   'plan/dim_program.cpp',
   'plan/evaluate.cpp',
   'plan/executor.cpp',
@@ -124,7 +126,7 @@ graphmill = library(
 )
 
 graphmill_dep = declare_dependency(link_with: graphmill, include_directories: public_includes)
-install_headers('include/graphmill/graphmill.h', 'include/graphmill/backend.h', 'include/graphmill/compile.h', 'include/graphmill/stream.h', subdir: 'graphmill')
+install_subdir('include/graphmill', install_dir: get_option('includedir'), install_tag: 'devel')
 import('pkgconfig').generate(
   name: 'graphmill',
   description: 'Runs compiled neural networks',

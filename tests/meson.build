@@ -18,6 +18,7 @@ subdir('backends')
 
 if is_variable('python_package')
   subdir('api')
+  subdir('builder')
   pytest = import('python').find_installation(modules: ['pytest', 'onnxruntime'], required: get_option('tests'))
   if pytest.found()
     test(
@@ -26,7 +27,7 @@ if is_variable('python_package')
       args: ['-m', 'pytest'],
       workdir: meson.project_source_root(),
       env: {'GRAPHMILL_BUILD': meson.project_build_root()},
-      depends: [python_package, command, api_hosts, amplifier_example],
+      depends: [python_package, command, api_hosts, amplifier_example, builder_hosts],
       suite: 'python',
       timeout: 0,
     )

@@ -10,6 +10,7 @@
 #include "compiler/builder/state.hpp"
 #include "compiler/builder/symbolic.hpp"
 #include "runtime/ops/movement.hpp"
+#include "runtime/ops/unpack.hpp"
 
 namespace gmill {
 namespace {
@@ -41,7 +42,8 @@ bool is_at_hand(Tensor x) {
 // For a constant that a node makes. A fill stays a view, which says more about it than its elements would.
 bool folds_at_once(Tensor x) {
   const Shape shape = x.shape();
-  if (!is_small(shape)) return false;
+  // Even a short list of places can stand for a large sparse tensor.
+  if (!is_small(shape) || producer<Unpack>(x)) return false;
   if (element_count(shape) == 1) return true;
   const auto view = producer<View>(x);
   if (view && element_count(view.inputs[0].shape()) == 1) return false;

@@ -5,7 +5,6 @@
 #include <set>
 #include <unordered_map>
 
-#include "runtime/ops/bits.hpp"
 #include "runtime/plan/evaluate.hpp"
 
 namespace gmill {
@@ -65,23 +64,6 @@ Shape bound_symbols(const Function& function) {
   for (const Node& node : function.nodes)
     for (const Dim& symbol : node.op.binds()) symbols.push_back(symbol);
   return symbols;
-}
-
-bool is_constant_node(const Node& node, const std::vector<bool>& constant) {
-  const auto is_fixed = [](const Attribute& attribute) {
-    return is_static(attribute.dims) && attribute.bodies.empty();
-  };
-  return !node.op.as<Random>() && std::ranges::all_of(node.inputs, [&](ValueId input) { return constant[input]; }) &&
-         std::ranges::all_of(node.op.attributes(), is_fixed);
-}
-
-std::vector<bool> constant_values(const Function& function) {
-  std::vector<bool> constant;
-  for (const Value& value : function.values) constant.push_back(value.weight != nullptr);
-  for (const Node& node : function.nodes)
-    if (is_constant_node(node, constant))
-      for (const ValueId output : node.outputs) constant[output] = true;
-  return constant;
 }
 
 std::vector<int> use_counts(const Function& function) {

@@ -3,7 +3,7 @@
 
 #include <unordered_set>
 
-#include "runtime/ir/function.hpp"
+#include "runtime/plan/constants.hpp"
 
 namespace gmill {
 
@@ -24,10 +24,6 @@ class SymbolSet {
 // The symbols that the function's own nodes bind in mid-run.
 Shape bound_symbols(const Function& function);
 
-// `constant` says which of the earlier values are.
-bool is_constant_node(const Node& node, const std::vector<bool>& constant);
-// By value: whether it depends on neither inputs nor symbols.
-std::vector<bool> constant_values(const Function& function);
 // By value: how often nodes, outputs and updates name it.
 std::vector<int> use_counts(const Function& function);
 

@@ -35,7 +35,9 @@ Tensor scatter_rows(Tensor x, Tensor rows, Tensor updates, Combine combine) {
   }
   const bool ordered = combine == Combine::Min || combine == Combine::Max;
   const Opcode opcode = combine == Combine::Add        ? Opcode::Add
+                        : combine == Combine::Subtract ? Opcode::Sub
                         : combine == Combine::Multiply ? Opcode::Mul
+                        : combine == Combine::Divide   ? Opcode::Div
                         : combine == Combine::Min      ? Opcode::Min
                                                        : Opcode::Max;
   const Tensors operands{to_accumulator(x, ordered), rows, to_accumulator(updates, ordered)};

@@ -7,7 +7,7 @@
 namespace gmill::lower {
 
 // Mean counts the element that was there. For integers, it rounds down.
-enum class Combine : std::uint8_t { Replace, Add, Multiply, Min, Max, Mean };
+enum class Combine : std::uint8_t { Replace, Add, Subtract, Multiply, Divide, Min, Max, Mean };
 
 // NumPy's x[indices[0], indices[1], ...]. The indices broadcast with each other.
 Tensor gather_at(Tensor x, const Tensors& indices);

@@ -2,6 +2,7 @@ lower_sources = files(
   'activations.cpp',
   'attention.cpp',
   'basics.cpp',
+  'compact.cpp',
   'convolution.cpp',
   'einsum.cpp',
   'indexing.cpp',

@@ -46,8 +46,10 @@ std::vector<bool> swollen_values(const Function& function, const std::vector<boo
 // By node: whether its results become weights. The other constant nodes are computed on the way to those.
 std::vector<bool> nodes_to_fold(const Function& function, bool for_size) {
   const std::vector<bool> constant = constant_values(function), swollen = swollen_values(function, constant, for_size);
+  const std::vector<bool> unpacked = unpacked_values(function), grown = swollen_values(function, constant, true);
   const std::vector<int> uses = use_counts(function);
   std::vector<int> uses_while_folding(uses.size());
+  std::vector<bool> read_on_opening(uses.size());
   std::vector<bool> fold(function.nodes.size());
   for (auto index = std::ssize(function.nodes) - 1; index >= 0; --index) {
     const Node& node = function.nodes[index];
@@ -55,6 +57,11 @@ std::vector<bool> nodes_to_fold(const Function& function, bool for_size) {
     const auto is_read_in_a_call = [&](ValueId output) { return uses[output] > uses_while_folding[output]; };
     const ValueId result = node.outputs[0];
     const bool read_in_a_call = std::ranges::any_of(node.outputs, is_read_in_a_call);
+    // What is computed once, when the graph opens, costs calls nothing, so there only the file's size counts.
+    if (unpacked[result] || (read_on_opening[result] && grown[result])) {
+      for (const ValueId input : node.inputs) read_on_opening[input] = true;
+      continue;
+    }
     if (read_in_a_call && swollen[result]) continue;
     // Work that several expressions share is done once.
     fold[index] = read_in_a_call || (uses[result] > 1 && !node.op.as<View>());

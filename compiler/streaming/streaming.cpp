@@ -12,7 +12,6 @@ namespace {
 // Sizes are simplest for inputs that are longer than any constant of the model. A model that limits the length of its
 // input may take only shorter ones.
 Function for_long_inputs(const Source& source) {
-  if (!source.import_for_length) fail(GMILL_UNSUPPORTED, "stream axes apply only to a model that is read from a file");
   try {
     return source.import_for_length(1 << 16);
   } catch (const Error&) {

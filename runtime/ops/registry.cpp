@@ -17,6 +17,7 @@
 #include "runtime/ops/pool.hpp"
 #include "runtime/ops/recurrent.hpp"
 #include "runtime/ops/search.hpp"
+#include "runtime/ops/unpack.hpp"
 
 namespace gmill {
 namespace {
@@ -31,7 +32,7 @@ Op default_named(std::string_view name) {
 }  // namespace
 
 Op Op::from_attributes(std::string_view name, std::span<const Attribute> attributes) {
-  return default_named<Map, View, Reshape, Conv, MatMul, Concat, Pack, Pool, Reduce, Softmax, Norm, Attention,
+  return default_named<Map, View, Unpack, Reshape, Conv, MatMul, Concat, Pack, Pool, Reduce, Softmax, Norm, Attention,
                        Recurrent, Gather, Scatter, Resample, Dims, BindDims, Iota, If, Loop, TopK, NonZero, Suppress,
                        Cumulative, Fft, Reinterpret, Random, IntegerMatMul, CodedMatMul, History>(name)
       .with(attributes);

@@ -13,16 +13,16 @@ def text_of(*paths):
 
 
 def test_the_manual_names_only_what_is_declared():
-    named = set(re.findall(NAME, text_of(ROOT / "docs/bnnsgraph.md", ROOT / "docs/c-api.md")))
+    named = set(re.findall(NAME, text_of(ROOT / "docs/bnnsgraph.md", ROOT / "docs/c-api.md", ROOT / "docs/builder.md")))
     assert len(named) > 80
-    assert named - set(re.findall(NAME, text_of(*HEADERS.iterdir()))) == set()
+    assert named - set(re.findall(NAME, text_of(*HEADERS.glob("*.h")))) == set()
 
 
 def test_each_function_of_the_table_and_the_two_main_headers_is_called_by_a_test():
     def functions(*headers):
         return set(re.findall(r"GMILL_API [^(]*\bgmill_(\w+)\(", text_of(*headers)))
 
-    in_table = set(re.findall(r"gmill_(\w+)", text_of(ROOT / "docs/bnnsgraph.md"))) & functions(*HEADERS.iterdir())
+    in_table = set(re.findall(r"gmill_(\w+)", text_of(ROOT / "docs/bnnsgraph.md"))) & functions(*HEADERS.glob("*.h"))
     tests = text_of(*(path for path in (ROOT / "tests").rglob("*") if path.suffix in (".py", ".c", ".cpp", ".hpp")))
     called = set(re.findall(r"\b(?:gmill_|c\.)(\w+)", tests))
     assert (in_table | functions(HEADERS / "graphmill.h", HEADERS / "compile.h")) - called == set()

@@ -13,11 +13,6 @@ void* loaded(void* address) {
   return address;
 }
 
-void* find_function(const char* name) {
-  static void* const library = loaded(dlopen(GMILL_COMPILE_LIBRARY, RTLD_LAZY | RTLD_LOCAL));
-  return loaded(dlsym(library, name));
-}
-
 #define GMILL_FIND(function) reinterpret_cast<decltype(&(function))>(find_function(#function))
 
 using OptionsHandle = std::unique_ptr<gmill_compile_options, decltype(&gmill_compile_options_destroy)>;
@@ -63,6 +58,11 @@ void set_choices(gmill_compile_options* options, const CompileRequest& request) 
 
 }  // namespace
 
+void* find_function(const char* name) {
+  static void* const library = loaded(dlopen(GMILL_COMPILE_LIBRARY, RTLD_LAZY | RTLD_LOCAL));
+  return loaded(dlsym(library, name));
+}
+
 void refuse_to_replace(const std::string& model, const std::string& output_path) {
   std::error_code missing;
   if (std::filesystem::equivalent(model, output_path, missing)) {
@@ -94,6 +94,10 @@ GraphHandle compile(const CompileRequest& request) {
   check(GMILL_FIND(gmill_compile_options_set_target_single_thread)(options, request.single_thread));
 
   gmill_graph* graph = nullptr;
+  if (const auto& builders = request.builders; !builders.empty()) {
+    check(GMILL_FIND(gmill_compile_from_builders)(builders.size(), builders.data(), options, &graph));
+    return GraphHandle(graph);
+  }
   const auto& bytes = request.model_bytes;
   check(bytes ? GMILL_FIND(gmill_compile_from_memory)(bytes->data(), bytes->size(), nullptr, options, &graph)
               : GMILL_FIND(gmill_compile_from_file)(request.model.c_str(), nullptr, options, &graph));

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "graphmill/compile.h"
+#include "graphmill/builder.h"
 #include "tools/common/api.hpp"
 
 namespace gmill::tools {
@@ -20,6 +20,7 @@ struct ShapeLimits {
 struct CompileRequest {
   std::string model;
   std::optional<std::string_view> model_bytes;  // In place of that path.
+  std::vector<gmill_builder*> builders;         // In place of a model.
   std::optional<std::string> output_path;
   std::vector<ShapeLimits> shapes;
   std::vector<gmill_tensor> pins;  // Each under the name of its input.
@@ -32,6 +33,9 @@ struct CompileRequest {
   std::vector<std::pair<std::string, std::string>> states;  // Each output, with the input that it feeds.
   std::map<std::string, int> stream_axes;
 };
+
+// The address of a function of either library.
+void* find_function(const char* name);
 
 // Throws if the two paths lead to one file.
 void refuse_to_replace(const std::string& model, const std::string& output_path);

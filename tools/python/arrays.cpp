@@ -67,6 +67,10 @@ bool DenseArray::has_type(gmill_type type) const {
   return PyArray_EquivTypes(PyArray_DESCR(as_array(array_)), as_dtype(dtype_of(type)));
 }
 
+bool DenseArray::writes_to(nb::handle object) const {
+  return array_.is(object) && PyArray_ISWRITEABLE(as_array(array_));
+}
+
 std::optional<gmill_type> DenseArray::type() const {
   for (const auto& [ours, theirs] : kNumpyTypes) {
     if (has_type(ours)) return ours;

@@ -27,6 +27,8 @@ class DenseArray {
   explicit DenseArray(const gmill_tensor& like);
 
   bool has_type(gmill_type type) const;
+  // Whether changing its elements is allowed, and changes those of `object`.
+  bool writes_to(nb::handle object) const;
   std::optional<gmill_type> type() const;
   std::string dtype_name() const;
   std::span<const int64_t> shape() const;

@@ -12,6 +12,10 @@ Context::Context(const gmill_graph* graph, size_t threads, const std::string& fu
       output_names_(names_of(runner_.signature().outputs)) {
   runner_.set_backend(backend);
   runner_.check_finite(check_finite);
+  std::vector<gmill_intent> intents(output_names_.size() + input_names_.size());
+  check(gmill_graph_get_argument_intents(graph, name_or_null(function), intents.size(), intents.data()));
+  for (size_t i = 0; i < input_names_.size(); ++i)
+    if (intents[output_names_.size() + i] == GMILL_INTENT_IN_OUT) in_outs_.push_back(i);
 }
 
 nb::dict Context::call(nb::handle inputs) {
@@ -20,6 +24,12 @@ nb::dict Context::call(nb::handle inputs) {
     outputs_.clear();
   }};
   take_arrays(runner_.signature(), input_names_, inputs, inputs_);
+  for (const size_t i : in_outs_) {
+    // A copy would lose the update.
+    if (!inputs_[i].writes_to(inputs[input_names_[i]]))
+      throw Failure(GMILL_INVALID_ARGUMENT, std::string("input '") + runner_.signature().inputs[i].name +
+                                                "' is in-out, so it must be a writable, C-contiguous NumPy array");
+  }
   for (size_t i = 0; i < inputs_.size(); ++i)
     runner_.bind_input(i, inputs_[i].shape(), inputs_[i].data(), inputs_[i].size());
 

@@ -23,6 +23,7 @@ class Context {
   std::mutex mutex_;
   Runner runner_;
   std::vector<nb::object> input_names_, output_names_;
+  std::vector<size_t> in_outs_;               // Among the inputs.
   std::vector<DenseArray> inputs_, outputs_;  // Of the call in progress.
 };
 

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "tools/common/compiler.hpp"
 #include "tools/python/context.hpp"
@@ -56,7 +57,8 @@ gmill_tensor named_tensor(const char* action, const std::string& name, const Den
   return tensor;
 }
 
-Graph compile_model(const nb::bytes& model, bool is_path, const std::optional<nb::bytes>& output,
+Graph compile_model(const nb::bytes& model, bool is_path, const std::vector<uintptr_t>& builders,
+                    const std::optional<nb::bytes>& output,
                     const std::vector<std::tuple<std::string, Sizes, Sizes>>& shapes,
                     const std::vector<std::tuple<std::string, nb::object>>& pins,
                     const std::vector<std::string>& outputs, const std::string& optimize, bool single_thread,
@@ -76,11 +78,14 @@ Graph compile_model(const nb::bytes& model, bool is_path, const std::optional<nb
                          .stream_axes = stream_axes};
   if (is_path) request.model = path_from(model);
   if (!is_path) request.model_bytes = {model.c_str(), model.size()};
+  for (const uintptr_t builder : builders) request.builders.push_back(std::bit_cast<gmill_builder*>(builder));
   if (output) request.output_path = path_from(*output);
   for (const auto& [input, min, max] : shapes) request.shapes.push_back({input, min, max});
   std::vector<DenseArray> arrays;
   for (const auto& [input, value] : pins)
     request.pins.push_back(named_tensor("pin", input, arrays.emplace_back(value)));
+  // Calls on a builder hold the GIL, which keeps other threads from changing it meanwhile.
+  if (!builders.empty()) return {compile(request)};
   const nb::gil_scoped_release released;
   return {compile(request)};
 }
@@ -239,11 +244,12 @@ NB_MODULE(_core, module) {
   define_context(module);
   define_stream(module);
   define_graph(module);
-  module.def("compile", compile_model, "model"_a, "is_path"_a, "output"_a.none(), "shapes"_a, "pins"_a, "outputs"_a,
-             "optimize"_a, "single_thread"_a, "exports"_a, "reloadable"_a, "intermediates"_a, "target"_a,
+  module.def("compile", compile_model, "model"_a, "is_path"_a, "builders"_a, "output"_a.none(), "shapes"_a, "pins"_a,
+             "outputs"_a, "optimize"_a, "single_thread"_a, "exports"_a, "reloadable"_a, "intermediates"_a, "target"_a,
              "debug_info"_a, "states"_a, "stream_axes"_a);
   module.def("combine", combine_graphs, "graphs"_a, "names"_a, "output"_a.none());
   module.def("load", load_graph);
+  module.def("find_function", [](const char* name) { return std::bit_cast<uintptr_t>(find_function(name)); });
   module.def("instruction_set", instruction_set, "The instruction set of the kernels in this process.");
   module.attr("__version__") = gmill_version();
 }

@@ -6,13 +6,14 @@
 
 import operator
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from graphmill import _core
 from graphmill._core import Context, Graph, Stream, __version__, instruction_set
+from graphmill.builder import Builder, Direction, Size, Tensor
 from graphmill.errors import (
     Error,
     FileAccessError,
@@ -28,7 +29,9 @@ from graphmill.records import Argument, Step, Timing
 
 __all__ = [
     "Argument",
+    "Builder",
     "Context",
+    "Direction",
     "Error",
     "FileAccessError",
     "Graph",
@@ -38,8 +41,10 @@ __all__ = [
     "InvalidFileError",
     "InvalidShapeError",
     "OutOfMemoryError",
+    "Size",
     "Step",
     "Stream",
+    "Tensor",
     "Timing",
     "UnsupportedError",
     "__version__",
@@ -47,6 +52,7 @@ __all__ = [
     "compile",
     "instruction_set",
     "load",
+    "make_context",
 ]
 
 _Path = str | os.PathLike[str]
@@ -55,7 +61,7 @@ _DYNAMIC = -1
 
 
 def compile(
-    path: _Path | bytes,
+    path: _Path | bytes | Builder | list[Builder],
     output: _Path | None = None,
     *,
     shapes: Mapping[str, Sequence[_Size]] | None = None,
@@ -71,10 +77,10 @@ def compile(
     target: Literal["generic", "sse4.2", "avx2", "avx512", "neon"] = "generic",
     debug_info: bool = True,
 ) -> Graph:
-    """Compiles an ONNX model.
+    """Compiles an ONNX model, or the functions of builders.
 
     Args:
-        path: The model, or its bytes.
+        path: The model, its bytes, a builder or a list of builders.
         output: Where to write the graph file. Without it the graph stays in memory.
         shapes: For any input, its sizes. Each is a number, an inclusive (min, max) pair, or None for the model's own.
         pins: Inputs to turn into constants, with their values.
@@ -89,9 +95,13 @@ def compile(
         target: The widest instruction set to use. The graph runs on every CPU all the same.
         debug_info: Whether the graph keeps the names of the model's nodes.
     """
+    builders = [path] if isinstance(path, Builder) else path if isinstance(path, list) else None
+    if builders is not None and not (builders and all(isinstance(each, Builder) for each in builders)):
+        raise InvalidArgumentError("a list to compile must hold builders, and at least one")
     return _core.compile(
-        os.fsencode(path),
+        b"" if isinstance(path, Builder | list) else os.fsencode(path),
         not isinstance(path, bytes),
+        [builder._as_parameter_.value or 0 for builder in builders or ()],
         None if output is None else os.fsencode(output),
         [_limits(name, sizes) for name, sizes in (shapes or {}).items()],
         list((pins or {}).items()),
@@ -106,6 +116,26 @@ def compile(
         list((states or {}).items()),
         dict(stream_axes or {}),
     )
+
+
+def make_context(
+    define: Callable[[Builder], Tensor | Sequence[Tensor] | Mapping[str, Tensor] | None],
+    *,
+    threads: int = 0,
+    **options: Any,
+) -> Context:
+    """Builds a function, compiles it with the `options` of `compile`, and makes a context.
+
+    `define` declares the inputs, and returns the outputs by name. Otherwise they are "output0", "output1" and so on.
+    """
+    builder = Builder()
+    results = define(builder)
+    if not isinstance(results, Mapping):
+        listed = [results] if isinstance(results, Tensor) else results or ()
+        results = {f"output{index}": result for index, result in enumerate(listed)}
+    for name, result in results.items():
+        builder.output(name, result)
+    return compile(builder, **options).context(threads)
 
 
 def combine(functions: Mapping[str, Graph], output: _Path | None = None) -> Graph:

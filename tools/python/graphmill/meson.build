@@ -1,4 +1,4 @@
-package_files = ['__init__.py', '_core.pyi', 'errors.py', 'onnx_backend.py', 'py.typed', 'records.py']
+package_files = ['__init__.py', '_core.pyi', '_native.py', 'builder.py', 'errors.py', 'onnx_backend.py', 'py.typed', 'records.py']
 if get_option('wheel')
   package_files += '__main__.py'
 endif

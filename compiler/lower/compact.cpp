@@ -1,0 +1,66 @@
+#include "compiler/lower/compact.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "compiler/builder/producers.hpp"
+#include "compiler/lower/reductions.hpp"
+#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/unpack.hpp"
+
+namespace gmill::lower {
+namespace {
+
+// `length` bits, of which `fill(set)` names those that are 1.
+Tensor bit_string(Builder& builder, int64_t length, auto&& fill) {
+  std::vector<std::uint8_t> bytes(ceil_div(length, 8));
+  fill([&](int64_t bit) { bytes[bit / 8] |= 1 << (bit % 8); });
+  return builder.constant(DType::U8, {std::ssize(bytes)}, bytes.data());
+}
+
+Tensor listed(Tensor elements, const std::vector<int64_t>& places, int bits, const Shape& shape) {
+  Builder& builder = elements.builder();
+  const int64_t count = std::ssize(places);
+  const Tensor bytes = bit_string(builder, count * bits, [&](auto&& set) {
+    for (int64_t bit = 0; bit < count * bits; ++bit)
+      if ((places[bit / bits] >> (bit % bits)) & 1) set(bit);
+  });
+  const Tensor rows = cast(unpack(bytes, bits, DType::U64, {count}), DType::I64);
+  const Tensor updates = to_accumulator(reshape(elements, {count, 1}), false);
+  const Tensor zeros = full(builder, updates.dtype(), {element_count(shape), 1}, 0);
+  return reshape(cast(emit(Scatter{.combine = Opcode::Add}, {zeros, rows, updates}), elements.dtype()), shape);
+}
+
+}  // namespace
+
+Tensor unpack(Tensor bytes, int bits, DType dtype, const Shape& shape) {
+  return emit(Unpack{bits, dtype, shape}, {bytes});
+}
+
+Tensor masked(Tensor elements, Tensor mask_bytes, const Shape& shape) {
+  const Dim count = element_count(shape);
+  const Tensor mask = cast(unpack(mask_bytes, 1, DType::U8, {count}), DType::I32);
+  return reshape(gather(pad(elements, 0, 1, 0), cumulative(Reduction::Sum, mask, 0) * mask, 0), shape);
+}
+
+Tensor sparse(Tensor elements, const std::vector<int64_t>& places, const Shape& shape) {
+  Builder& builder = elements.builder();
+  if (places.empty()) return full(builder, elements.dtype(), shape, 0);
+  const int64_t total = element_count(shape).value();
+  if (total > any_size.max) fail(GMILL_UNSUPPORTED, "a sparse constant can have at most ", any_size.max, " places");
+  const int bits = std::max(static_cast<int>(std::bit_width<std::uint64_t>(total - 1)), 1);
+
+  std::vector<int64_t> order(places.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto place_of = [&](int64_t index) { return places[index]; };
+  std::ranges::sort(order, {}, place_of);
+  const bool repeats = std::ranges::adjacent_find(order, {}, place_of) != order.end();
+  if (repeats || std::ssize(places) * bits < total) return listed(elements, places, bits, shape);
+
+  const Tensor mask = bit_string(builder, total, [&](auto&& set) { std::ranges::for_each(places, set); });
+  // Packed elements stay so if they are in order already.
+  return masked(gather(elements, builder.constant(DType::I64, {std::ssize(order)}, order.data()), 0), mask, shape);
+}
+
+}  // namespace gmill::lower
