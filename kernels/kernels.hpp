@@ -22,7 +22,7 @@ struct Finish {
   float low = 0, high = 0;
 };
 
-// c = finish(a b). Each sum runs in order of depth, so no way of cutting up c changes a bit of it.
+// c = finish(a b). The order of each sum is fixed, so no way of cutting up c changes a bit of it.
 struct Gemm {
   int64_t rows = 0, columns = 0, depth = 0;
 
@@ -34,6 +34,7 @@ struct Gemm {
 
   // Read in whole vectors, so rows must be readable up to a multiple of 16 columns. Column j starts at
   // (j / 16) * b_panel + j % 16. Its element k is at b_offsets[k] if they are given, else k * b_step.
+  // A single column whose b_step is 1 is read no further than its end, if a_step is 1 too.
   // At most one of a and b has offsets, and with b_offsets the columns are adjacent: b_panel is 16.
   const float* b = nullptr;
   int64_t b_step = 0, b_panel = 0;

@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/element_loop.hpp"
 #include "kernels/cpu/entry_points.hpp"
+#include "kernels/cpu/simd.hpp"
 
 namespace gmill::kernels::GMILL_ISA {
 namespace {
@@ -62,11 +63,6 @@ To convert(From x) {
     return to_brain(static_cast<float>(x));
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     constexpr To lowest = std::numeric_limits<To>::min(), highest = std::numeric_limits<To>::max();
-    if constexpr (sizeof(To) <= 2) {
-      // Both limits are exact, so this is a vector's maximum and minimum.
-      const From number = x == x ? x : 0, raised = number > lowest ? number : lowest;
-      return static_cast<To>(static_cast<int32_t>(raised < highest ? raised : highest));
-    }
     const bool is_low = x <= static_cast<From>(lowest), is_high = x >= static_cast<From>(highest);
     const auto inside = static_cast<To>(is_low | is_high | (x != x) ? From{0} : x);
     return is_low ? lowest : is_high ? highest : inside;
@@ -77,6 +73,37 @@ To convert(From x) {
 
 template <class From, class To>
 constexpr MapLoop loop = element_loop([](From x) { return convert<To>(x); });
+
+// Quantised models spend their time on these, which compilers vectorise poorly.
+template <class From, class To>
+void byte_loop(const Rows& y, const Rows& a, const Rows& /*b*/, const Rows& /*c*/, int64_t rows, int64_t columns) {
+  const Rows result = y, operand = a;
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto* from = reinterpret_cast<const From*>(operand.data + row * operand.row_bytes);
+    auto* to = reinterpret_cast<To*>(result.data + row * result.row_bytes);
+    int64_t j = 0;
+    for (; j + lanes <= columns; j += lanes) {
+      const From* source = from + (j & operand.column_mask);
+      if constexpr (sizeof(From) == 1) {
+        AllLanes::store(to + j, std::is_signed_v<From> ? (load_bytes(source) ^ 128) - 128 : load_bytes(source));
+      } else if constexpr (std::is_integral_v<From>) {
+        store_bytes(to + j, AllLanes::load(source));
+      } else {
+        constexpr float lowest = std::numeric_limits<To>::min(), highest = std::numeric_limits<To>::max();
+        const Floats x = AllLanes::load(source), number = xsimd::select(x == x, x, Floats(0.F));
+        store_bytes(to + j, xsimd::to_int(xsimd::min(xsimd::max(number, Floats(lowest)), Floats(highest))));
+      }
+    }
+    for (; j < columns; ++j) to[j] = convert<To>(from[j & operand.column_mask]);
+  }
+}
+
+template <class T>
+concept Byte = std::is_integral_v<T> && sizeof(T) == 1;
+
+template <class From, class To>
+  requires(Byte<From> && sizeof(To) == 4) || (sizeof(From) == 4 && Byte<To>)
+constexpr MapLoop loop<From, To> = byte_loop<From, To>;
 
 template <class From>
 MapLoop from_carrier(DType to) {

@@ -41,6 +41,28 @@ void transpose_words(int64_t rows, int64_t columns, const float* x, int64_t x_co
   }
 }
 
+// The phases of a stride of two, or the parts of complex numbers, are joined or taken apart by shuffles.
+// This gives how many of the `count` pairs it has joined.
+int64_t interleave(int64_t count, const float* x, int64_t x_other, float* y) {
+  int64_t j = 0;
+  for (; j + lanes <= count; j += lanes) {
+    const Floats first = AllLanes::load(x + j), second = AllLanes::load(x + x_other + j);
+    AllLanes::store(y + 2 * j, xsimd::zip_lo(first, second));
+    AllLanes::store(y + 2 * j + lanes, xsimd::zip_hi(first, second));
+  }
+  return j;
+}
+
+// The second vector starts one element early, so that it ends with the last element that is wanted.
+struct EveryOther {
+  static constexpr std::uint32_t get(size_t lane, size_t size) { return 2 * lane + (lane < size / 2 ? 0 : 1); }
+};
+
+GMILL_INLINE Floats load_every_other(const float* x) {
+  return xsimd::shuffle(AllLanes::load(x), AllLanes::load(x + lanes - 1),
+                        xsimd::make_batch_constant<std::uint32_t, EveryOther>());
+}
+
 void copy_words(int64_t rows, int64_t columns, Matrix<const void> x, Matrix<void> y) {
   const auto* from = static_cast<const float*>(x.data);
   auto* to = static_cast<float*>(y.data);
@@ -58,6 +80,16 @@ void copy_words(int64_t rows, int64_t columns, Matrix<const void> x, Matrix<void
       std::memcpy(&word, from, sizeof word);
       return Floats(word);
     });
+  } else if (y.column_stride == 1 && x.column_stride == 2 && columns >= lanes) {
+    for (int64_t row = 0; row < rows; ++row, from += x.row_stride, to += y.row_stride) {
+      for (int64_t j = 0; j < columns; j += lanes) {
+        const int64_t start = least(j, columns - lanes);
+        AllLanes::store(to + start, load_every_other(from + 2 * start));
+      }
+    }
+  } else if (rows == 2 && x.column_stride == 1 && y.column_stride == 2 && y.row_stride == 1) {
+    const int64_t done = interleave(columns, from, x.row_stride, to);
+    copy_elements<std::uint32_t>(2, columns - done, {from + done, x.row_stride, 1}, {to + 2 * done, 1, 2});
   } else if (y.column_stride == 1 && x.row_stride == 1 && x.column_stride != 1 && is_worth_transposing) {
     transpose_words(rows, columns, from, x.column_stride, to, y.row_stride);
   } else if (y.row_stride == 1 && x.column_stride == 1 && y.column_stride != 1 && is_worth_transposing) {

@@ -66,12 +66,18 @@ template <int Rows, int Vectors, Offsets Mode>
   const FirstLanes last(pass.columns - (Vectors - 1) * lanes);
   for (; count > 0; --count, pass.row += Rows, ++pass.tile) {
     const float* a[Rows];
-    GMILL_UNROLL for (int i = 0; i < Rows; ++i) {
-      a[i] = gemm.a + pass.a_offset;
-      pass.a_offset += gemm.a_row;
-      if (++pass.row_in_line == gemm.line) {
-        pass.a_offset += gemm.a_line - gemm.line * gemm.a_row;
-        pass.row_in_line = 0;
+    if (pass.row_in_line + Rows < gemm.line) {
+      GMILL_UNROLL for (int i = 0; i < Rows; ++i) a[i] = gemm.a + pass.a_offset + i * gemm.a_row;
+      pass.a_offset += Rows * gemm.a_row;
+      pass.row_in_line += Rows;
+    } else {
+      GMILL_UNROLL for (int i = 0; i < Rows; ++i) {
+        a[i] = gemm.a + pass.a_offset;
+        pass.a_offset += gemm.a_row;
+        if (++pass.row_in_line == gemm.line) {
+          pass.a_offset += gemm.a_line - gemm.line * gemm.a_row;
+          pass.row_in_line = 0;
+        }
       }
     }
     float* c = gemm.c + pass.row * gemm.c_row + pass.column;
@@ -84,7 +90,7 @@ template <int Rows, int Vectors, Offsets Mode>
     }
     accumulate<Rows, Vectors, Mode>(sums, a, gemm, pass);
     if (pass.last_k == gemm.depth) finish_tile(sums, gemm.finish, pass.row, pass.column, last);
-    store_tile(sums, c, gemm.c_row, last);
+    last.is_whole() ? store_tile(sums, c, gemm.c_row, AllLanes{}) : store_tile(sums, c, gemm.c_row, last);
   }
 }
 
@@ -136,12 +142,37 @@ void run_strips(const Gemm& gemm) {
   }
 }
 
+// A single column would leave all lanes but one idle, so here they run along the depth instead.
+void run_dot_products(const Gemm& gemm) {
+  constexpr int together = 4;
+  for (int64_t row = 0; row < gemm.rows; row += together) {
+    const float* a[together];
+    Floats sums[together];
+    GMILL_UNROLL for (int i = 0; i < together; ++i) {
+      a[i] = gemm.a + least(row + i, gemm.rows - 1) * gemm.a_row;
+      sums[i] = 0.F;
+    }
+    for_vectors(gemm.depth, [&](int64_t k, const auto& part) {
+      const Floats b = part.load(gemm.b + k);
+      GMILL_UNROLL for (int i = 0; i < together; ++i) sums[i] = xsimd::fma(part.load(a[i] + k), b, sums[i]);
+    });
+    GMILL_UNROLL for (int i = 0; i < together; ++i) {
+      if (row + i == gemm.rows) break;
+      Floats sum[1][1] = {{xsimd::reduce_add(sums[i])}};
+      finish_tile(sum, gemm.finish, row + i, 0, FirstLanes(1));
+      gemm.c[(row + i) * gemm.c_row] = sum[0][0].first();
+    }
+  }
+}
+
 }  // namespace
 
 void gemm(const Gemm& gemm) {
   if (gemm.a_offsets) return run_strips<Offsets::OfA>(gemm);
   if (gemm.b_offsets) return run_strips<Offsets::OfB>(gemm);
-  run_strips<Offsets::None>(gemm);
+  const bool is_dot =
+      gemm.columns == 1 && gemm.b_step == 1 && gemm.a_step == 1 && gemm.line >= gemm.rows && !gemm.resumes;
+  is_dot ? run_dot_products(gemm) : run_strips<Offsets::None>(gemm);
 }
 
 }  // namespace gmill::kernels::GMILL_ISA

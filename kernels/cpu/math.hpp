@@ -100,7 +100,8 @@ GMILL_INLINE Floats gelu(Floats x) {
   const Floats scale = xsimd::bitwise_cast<float>(xsimd::bitwise_cast<int32_t>(whole) << 23);
   const Floats fraction =
       polynomial(rest, 1.F, 0.693146978F, 0.24022242F, 0.0555073377F, 0.0096715204F, 0.00132647461F);
-  return xsimd::fnma(size * scale, fraction, xsimd::max(x, Floats(0.F)));
+  // Past the end of the fit, the tail is too small to show.
+  return xsimd::select(x < -6.F, x * 0.F, xsimd::fnma(size * scale, fraction, xsimd::max(x, Floats(0.F))));
 }
 
 GMILL_INLINE Floats gelu_tanh(Floats x) { return gate(x, tanh(x * polynomial(x * x, 0.797884561F, 0.0356774081F))); }

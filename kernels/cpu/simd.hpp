@@ -97,6 +97,8 @@ class FirstLanes {
   }
 #endif
 
+  GMILL_INLINE bool is_whole() const { return words_ == lanes; }
+
   // The first lanes of `value`, and the rest of `others`.
   GMILL_INLINE Vector<T> keep(Vector<T> value, Vector<T> others) const {
     return as<T>(xsimd::select(xsimd::batch_bool_cast<float>(is_kept()), as<float>(value), as<float>(others)));
@@ -145,6 +147,36 @@ GMILL_INLINE Floats scale_by_power_of_two(Floats x, Floats n) {
   const Vector<int32_t> whole = xsimd::to_int(n), half = whole >> 1;
   return x * xsimd::bitwise_cast<float>((half + 127) << 23) * xsimd::bitwise_cast<float>((whole - half + 127) << 23);
 #endif
+}
+
+// One byte for each lane, without its sign.
+GMILL_INLINE Words load_bytes(const void* from) {
+#if defined(__AVX512F__)
+  return _mm512_cvtepu8_epi32(_mm_loadu_si128(static_cast<const __m128i*>(from)));
+#elif defined(__AVX2__)
+  return _mm256_cvtepu8_epi32(_mm_loadl_epi64(static_cast<const __m128i*>(from)));
+#elif defined(__aarch64__)
+  std::uint32_t bytes = 0;
+  std::memcpy(&bytes, from, sizeof bytes);
+  return vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vreinterpret_u8_u32(vdup_n_u32(bytes))))));
+#else
+  return _mm_cvtepu8_epi32(_mm_loadu_si32(from));
+#endif
+}
+
+// The lowest byte of each lane.
+GMILL_INLINE void store_bytes(void* to, Words words) {
+#if defined(__AVX512F__)
+  const __m128i bytes = _mm512_cvtepi32_epi8(words);
+#elif defined(__AVX2__)
+  const __m256i halves = _mm256_shuffle_epi8(words, _mm256_set1_epi32(0x0c080400));
+  const __m128i bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+#elif defined(__aarch64__)
+  const int8x8_t bytes = vmovn_s16(vcombine_s16(vmovn_s32(words), vmovn_s32(words)));
+#else
+  const __m128i bytes = _mm_shuffle_epi8(words, _mm_set1_epi32(0x0c080400));
+#endif
+  std::memcpy(to, &bytes, lanes);
 }
 
 GMILL_INLINE void transpose(Floats (&rows)[lanes]) {

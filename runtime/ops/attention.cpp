@@ -37,6 +37,10 @@ class AttentionStep final : public Step {
     width_ = y.size_from_end(1);
     const int64_t queries = y.size_from_end(2);
     offset_ = offset_slot_ < 0 ? keys_ : std::clamp(sizes.slots[offset_slot_], -queries, keys_);
+    // Packing costs as much as a few queries do, so a decoder's single one reads the keys and values where they are.
+    const bool has_few_queries = queries <= 4;
+    packs_keys_ = !has_few_queries || column_strides_[K] != 1 || column_strides_[Q] != 1;
+    packs_values_ = !has_few_queries || column_strides_[V] != 1 || width_ % panel_width != 0;
     key_panels_ = Panels(depth_, keys_);
     value_panels_ = Panels(keys_, width_);
 
@@ -60,20 +64,39 @@ class AttentionStep final : public Step {
     const float *packed_keys = nullptr, *packed_values = nullptr;
     nest_.for_tiles(first, last, [&](const auto& tile) {
       const auto start = [&](int i) { return frame.at<float>(addresses_[i]) + tile.offsets[i]; };
-      if (std::exchange(packed_keys, start(K)) != start(K)) {
+      if (packs_keys_ && std::exchange(packed_keys, start(K)) != start(K)) {
         pack_panels(kernels_, key_panels_, depth_, keys_, {start(K), column_strides_[K], row_strides_[K]}, keys);
       }
-      if (std::exchange(packed_values, start(V)) != start(V)) {
+      if (packs_values_ && std::exchange(packed_values, start(V)) != start(V)) {
         pack_panels(kernels_, value_panels_, keys_, width_, {start(V), row_strides_[V], column_strides_[V]}, values);
       }
       const auto seen_by = [&](int64_t row) { return std::clamp<int64_t>(tile.row + row + offset_ + 1, 0, keys_); };
       const int64_t seen = std::min(keys_, std::max<int64_t>(seen_by(tile.rows - 1), 1));
 
-      kernels::Gemm gemm{tile.rows, seen, depth_, start(Q), row_strides_[Q], column_strides_[Q]};
-      read_panels(gemm, key_panels_, keys);
-      gemm.c = scores;
-      gemm.c_row = pitch_;
-      kernels_.gemm(gemm);
+      if (packs_keys_) {
+        kernels_.gemm({.rows = tile.rows,
+                       .columns = seen,
+                       .depth = depth_,
+                       .a = start(Q),
+                       .a_row = row_strides_[Q],
+                       .a_step = column_strides_[Q],
+                       .b = keys,
+                       .b_step = key_panels_.width,
+                       .b_panel = key_panels_.stride,
+                       .c = scores,
+                       .c_row = pitch_});
+      }
+      for (int64_t row = 0; !packs_keys_ && row < tile.rows; ++row) {
+        kernels_.gemm({.rows = seen,
+                       .columns = 1,
+                       .depth = depth_,
+                       .a = start(K),
+                       .a_row = row_strides_[K],
+                       .b = start(Q) + row * row_strides_[Q],
+                       .b_step = 1,
+                       .c = scores + row * pitch_,
+                       .c_row = 1});
+      }
 
       kernels::SoftmaxOptions softmax = softmax_;
       if (has_mask_) softmax.mask = {start(Mask), row_strides_[Mask], column_strides_[Mask]};
@@ -84,10 +107,17 @@ class AttentionStep final : public Step {
           causal_softmax(scores + row * pitch_, seen_by(row), seen, softmax);
       }
 
-      gemm = {tile.rows, width_, seen, scores, pitch_};
-      read_panels(gemm, value_panels_, values);
-      gemm.c = start(Y);
-      gemm.c_row = row_strides_[Y];
+      kernels::Gemm gemm{.rows = tile.rows,
+                         .columns = width_,
+                         .depth = seen,
+                         .a = scores,
+                         .a_row = pitch_,
+                         .b = start(V),
+                         .b_step = row_strides_[V],
+                         .b_panel = panel_width,
+                         .c = start(Y),
+                         .c_row = row_strides_[Y]};
+      if (packs_values_) read_panels(gemm, value_panels_, values);
       kernels_.gemm(gemm);
     });
   }
@@ -107,7 +137,7 @@ class AttentionStep final : public Step {
 
   const kernels::Kernels& kernels_;
   kernels::SoftmaxOptions softmax_;
-  bool has_mask_;
+  bool has_mask_, packs_keys_ = true, packs_values_ = true;
   int offset_slot_;
   std::array<Address, OperandCount> addresses_;
   Nest<OperandCount>::Offsets row_strides_{}, column_strides_{};

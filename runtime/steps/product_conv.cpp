@@ -25,6 +25,7 @@ class ProductConv final : public Step {
     groups_ = weights[is_depthwise_ ? 2 : 0].value();
     group_inputs_ = depth_ / order_.taps();
     group_outputs_ = is_depthwise_ ? 1 : weights[2].value();
+    gemm_.depth = depth_;
     direct_offsets_.resize(depth_);
     patch_offsets_.resize(depth_);
   }
@@ -154,7 +155,7 @@ class ProductConv final : public Step {
     const float* x = is_direct ? frame.at<float>(x_) + x_offset : patch;
     const Addressing& addressing = is_direct ? direct_ : patch_.addressing();
 
-    kernels::Gemm gemm{.depth = depth_};
+    kernels::Gemm gemm = gemm_;
     (is_planar_ ? gemm.b_offsets : gemm.a_offsets) = (is_direct ? direct_offsets_ : patch_offsets_).data();
     const int64_t lines_at_once = joins_lines_ ? count[lines] : 1;
     const auto& pixel_strides = axes_[count[pixels] == 1 && joins_lines_ ? lines : pixels].strides;
@@ -197,6 +198,7 @@ class ProductConv final : public Step {
   bool is_planar_, is_depthwise_, is_dynamic_, joins_lines_ = false;
   int64_t depth_, groups_, group_inputs_, group_outputs_;
   Panels panels_;
+  kernels::Gemm gemm_;
 
   Address x_, weights_;
   SlideSet slides_;
