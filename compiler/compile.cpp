@@ -23,14 +23,22 @@ void check(gmill_status status) {
   if (status != GMILL_OK) fail(status, gmill_last_error());
 }
 
-gmill_graph* open_in_memory(const FileWriter& writer) {
+using OwnedGraph = std::unique_ptr<gmill_graph, void (*)(gmill_graph*)>;
+
+OwnedGraph open_file(const std::string& path) {
+  gmill_graph* graph = nullptr;
+  check(gmill_graph_open(path.c_str(), open_flags, &graph));
+  return {graph, gmill_graph_destroy};
+}
+
+OwnedGraph open_in_memory(const FileWriter& writer) {
   auto block = std::make_unique<Block>(static_cast<int64_t>(writer.size()));
   std::byte *const start = block->data(), *end = start;
   writer.write([&](std::span<const std::byte> piece) { end = std::ranges::copy(piece, end).out; });
   const auto release = [](void* owner) { delete static_cast<Block*>(owner); };
   gmill_graph* graph = nullptr;
   check(gmill_graph_open_memory(start, writer.size(), open_flags, release, block.release(), &graph));
-  return graph;
+  return {graph, gmill_graph_destroy};
 }
 
 void check_names(const Module& module) {
@@ -53,13 +61,16 @@ gmill_graph* write_and_open(const Module& module, const CompileOptions& options)
   const FileWriter writer(module, options.debug_info);
   options.messages.send(GMILL_MESSAGE_INFO, nullptr, "the graph file has ", writer.size(), " bytes");
   const auto produce = [&](const ByteSink& sink) { writer.write(sink); };
-  // A descriptor is not mapped, since compiling to it again would truncate the pages of this graph.
-  if (options.output_fd >= 0) write_file(options.output_fd, produce);
-  if (options.output_fd >= 0 || options.output_path.empty()) return open_in_memory(writer);
-  replace_file(options.output_path, produce);
-  gmill_graph* graph = nullptr;
-  check(gmill_graph_open(options.output_path.c_str(), open_flags, &graph));
-  return graph;
+  // Opening can still refuse the graph, so it comes before anything is overwritten.
+  OwnedGraph graph(nullptr, gmill_graph_destroy);
+  if (options.output_fd < 0 && !options.output_path.empty()) {
+    replace_file(options.output_path, produce, [&](const std::string& written) { graph = open_file(written); });
+  } else {
+    // A descriptor is not mapped, since compiling to it again would truncate the pages of this graph.
+    graph = open_in_memory(writer);
+    if (options.output_fd >= 0) write_file(options.output_fd, produce);
+  }
+  return graph.release();
 }
 
 Module empty_module(const CompileOptions& options) {

@@ -118,7 +118,8 @@ SharedBytes map_file(int descriptor, std::uint64_t offset, std::uint64_t size) {
   return {copy->bytes(), copy};
 }
 
-void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce) {
+void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce,
+                  const std::function<void(const std::string&)>& approve) {
   struct stat status{};
   if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     fail(GMILL_IO_ERROR, "cannot write '", path, "': it is not a regular file");
@@ -129,6 +130,7 @@ void replace_file(const std::string& path, const std::function<void(const ByteSi
   if (file.number() < 0) fail_to("write", path);
   try {
     produce([&](std::span<const std::byte> bytes) { write_all(file.number(), bytes, path); });
+    approve(partial);
     if (::fsync(file.number()) != 0 || ::rename(partial.c_str(), path.c_str()) != 0) fail_to("write", path);
   } catch (...) {
     ::unlink(partial.c_str());

@@ -22,8 +22,10 @@ SharedBytes map_file(int descriptor, std::uint64_t offset, std::uint64_t size);
 
 using ByteSink = std::function<void(std::span<const std::byte>)>;
 
-// Writes beside `path` and then renames, so that readers see the earlier file or the whole new one.
-void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce);
+// Writes beside `path` and then renames, so that readers see the earlier file or the whole new one. Before that,
+// `approve` is given the path of what was written, and keeps the earlier file by throwing.
+void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce,
+                  const std::function<void(const std::string&)>& approve);
 // Replaces the contents of a regular file, or writes on to anything else.
 void write_file(int descriptor, const std::function<void(const ByteSink&)>& produce);
 

@@ -90,6 +90,13 @@ def test_a_failed_compile_leaves_the_earlier_graph(command, affine, graph, tmp_p
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_a_graph_that_could_not_be_opened_replaces_nothing(command, write_model, graph, tmp_path):
+    model = write_model("g (float[2, 1, 1, 1, 1, 1, 1, 1, 2] x) => (float[] y) { y = Neg(x) }")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert_says(command("compile", model, "-o", graph, code=UNSUPPORTED), "9 axes", "most is 8")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
 def test_one_message_lists_every_unsupported_operator(command, write_model, graph):
     model = write_model("g (float[2] x) => (float[2] y) { [first] a = other.Warp(x)  [second] y = other.Weft(a) }")
     before = graph.read_bytes()
