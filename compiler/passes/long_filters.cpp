@@ -1,6 +1,8 @@
 // A convolution with a long window, as a grouped one between two transforms along that axis.
 #include <algorithm>
+#include <cmath>
 
+#include "compiler/builder/constants.hpp"
 #include "compiler/passes/bilinear.hpp"
 #include "compiler/passes/filter.hpp"
 #include "compiler/passes/rules.hpp"
@@ -132,7 +134,10 @@ Tensor transform_long_filter(const Rewriter& rewriter, Tensor y) {
                     number(element_count(filter->weights.shape())) / (channels * outputs * number(longest->size)),
                     number(element_count(positions)) / number(y.size(axis))};
   const std::optional<Bilinear> method = sizes.cost() > extra_steps_cost ? cheapest_method(sizes) : std::nullopt;
-  return method ? transformed(*filter, axis, *method, y.shape()) : Tensor();
+  if (!method) return {};
+  // Whole weights count things, such as the valid pixels of a mask, and a model may rely on those sums being exact.
+  const bool is_whole = std::ranges::all_of(floats_of(filter->weights), [](float x) { return x == std::trunc(x); });
+  return is_whole ? Tensor() : transformed(*filter, axis, *method, y.shape());
 }
 
 }  // namespace gmill::rules

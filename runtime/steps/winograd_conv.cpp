@@ -2,6 +2,8 @@
 //
 // Filters are transformed as they are needed, a block at a time. Storing them transformed would make them four times
 // as large, and reading that much from memory costs more than the arithmetic does.
+#include <cmath>
+
 #include "kernels/panels.hpp"
 #include "runtime/steps/conv_steps.hpp"
 #include "runtime/steps/epilogue.hpp"
@@ -233,6 +235,11 @@ class WinogradConv final : public Step {
   int64_t block_ = 0, block_columns_ = 0, pitch_ = 0, input_point_ = 0, sum_point_ = 0;
 };
 
+// Whole weights count things, such as the valid pixels of a mask, and a model may rely on those sums being exact.
+bool is_whole(const Weight* weights) {
+  return weights && std::ranges::all_of(weights->elements<float>(), [](float x) { return x == std::trunc(x); });
+}
+
 }  // namespace
 
 bool may_suit_winograd(const Conv& op, Types inputs) {
@@ -250,7 +257,7 @@ std::unique_ptr<Step> with_winograd(const Conv& op, std::unique_ptr<Step> direct
   const Slides order(op.windows, setup);
   const bool is_row_major = order.axis(2) < order.axis(3) || order.size(2) == 1;
   const Winograd* transforms = is_row_major ? setup.kernels().winograd(order.size(2), order.size(3)) : nullptr;
-  if (!transforms) return direct;
+  if (!transforms || is_whole(setup.weight(1))) return direct;
   return std::make_unique<WinogradConv>(op, *transforms, std::move(direct), order, setup);
 }
 

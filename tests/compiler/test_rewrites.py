@@ -180,6 +180,14 @@ def test_a_long_filter_needs_fewer_multiplications(net, steps, shape, weights, p
     assert sum(step.flops for step in steps(net("Relu", y))) < 0.7 * direct
 
 
+@pytest.mark.parametrize(("shape", "taps"), [([1, 32, 32, 32], [3, 3]), ([1, 16, 3000], [64])])
+def test_a_partial_convolution_counts_its_mask_exactly(net, steps, shape, taps):
+    mask = np.ones(shape, np.float32)
+    mask[..., shape[-1] // 3 : shape[-1] * 2 // 3] = 0
+    count = net("Conv", net.input(value=mask), np.ones([shape[1], shape[1], *taps]))
+    assert steps(net("Clip", count, 0.0, 1.0) / (count + 1e-8))
+
+
 @pytest.mark.parametrize(("error", "taps"), [(0, 64), (1e-5, 127)])
 def test_a_fourier_basis_needs_half_the_multiplications(net, steps, error, taps):
     angles = np.outer(range(65), range(128)) * 2 * np.pi / 128
