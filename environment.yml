@@ -12,7 +12,7 @@ dependencies:
   - ccache
   - libprotobuf >=5
   - flatbuffers >=24
-  - xsimd >=14,<15
+  - xsimd >=14.2,<15
   - xxhash >=0.8
   - onednn >=3.7,<4
   - catch2 >=3.5,<4

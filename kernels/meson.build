@@ -1,4 +1,5 @@
-xsimd_dep = dependency('xsimd', version: '>=14', include_type: 'system')
+# The constant swizzles of 14.0 are wrong on AVX-512, and every reduction along a line uses them.
+xsimd_dep = dependency('xsimd', version: '>=14.2', include_type: 'system')
 
 kernel_sources = files(
   'cpu/cast.cpp',
