@@ -2,6 +2,7 @@
 
 import math
 
+import graphmill
 import numpy as np
 import pytest
 from nets import Net
@@ -181,11 +182,13 @@ def test_a_long_filter_needs_fewer_multiplications(net, steps, shape, weights, p
 
 
 @pytest.mark.parametrize(("shape", "taps"), [([1, 32, 32, 32], [3, 3]), ([1, 16, 3000], [64])])
-def test_a_partial_convolution_counts_its_mask_exactly(net, steps, shape, taps):
+def test_a_partial_convolution_counts_its_mask_exactly(net, tmp_path, shape, taps):
     mask = np.ones(shape, np.float32)
-    mask[..., shape[-1] // 3 : shape[-1] * 2 // 3] = 0
+    mask[(..., *(slice(size // 4 + 1, size * 2 // 3) for size in shape[2:]))] = 0
     count = net("Conv", net.input(value=mask), np.ones([shape[1], shape[1], *taps]))
-    assert steps(net("Clip", count, 0.0, 1.0) / (count + 1e-8))
+    given = graphmill.compile(net.save(tmp_path / "net.onnx", [count])).context().run(net.feeds)[count.name]
+    windows = np.lib.stride_tricks.sliding_window_view(mask.sum(1, keepdims=True), taps, range(2, len(shape)))
+    np.testing.assert_array_equal(given, np.broadcast_to(windows.sum(tuple(range(-len(taps), 0))), given.shape))
 
 
 @pytest.mark.parametrize(("error", "taps"), [(0, 64), (1e-5, 127)])

@@ -76,7 +76,12 @@ def test_integer_conv_is_exact(tmp_path, seed):
     rng = np.random.default_rng(seed)
     axes, groups = 1 + seed % 3, 1 + seed % 2
     taps, strides, dilations = (rng.integers(1, 4, axes).tolist() for _ in range(3))
-    window = {"strides": strides, "dilations": dilations, "pads": rng.integers(0, 3, 2 * axes).tolist(), "group": groups}
+    window = {
+        "strides": strides,
+        "dilations": dilations,
+        "pads": rng.integers(0, 3, 2 * axes).tolist(),
+        "group": groups,
+    }
     inputs = {"x": codes(rng, np.uint8, (2, 20 * groups, *rng.integers(7, 12, axes)))}
     constants = {"w": codes(rng, np.int8, (9 * groups, 20, *taps)), "x_zero": np.uint8(77), "w_zero": np.int8(seed)}
     node = helper.make_node("ConvInteger", ["x", "w", "x_zero", "w_zero"], ["y"], **window)
