@@ -206,6 +206,7 @@ FAULTS = {
     "two outputs are named 'y'": lambda b, x: [b.output("y", x), b.output("y", x)],
     "axis 2 of 'x' must be flexible": lambda b, x: [b.output("y", x), graphmill.compile(b, stream_axes={"x": 2})],
     "has no input 'z' to stream": lambda b, x: [b.output("y", x), graphmill.compile(b, stream_axes={"z": 2})],
+    "a name must be a string": lambda b, x: b.output(0, x),
     "has no outputs": lambda b, x: graphmill.compile(b),
     "the options may not": lambda b, x: graphmill.compile(b, shapes={"x": [2, 3, 5]}),
     "two functions are named 'main'": lambda b, x: [b.output("y", x), graphmill.compile([b, b])],

@@ -96,8 +96,6 @@ def call(name: str, *arguments: object) -> None:
 def _passed(argument: object) -> object:
     if isinstance(argument, SupportsIndex):
         return c_int64(integer(argument))
-    if isinstance(argument, str):
-        return text(argument)
     return ctypes.byref(argument) if isinstance(argument, ctypes.Structure) else argument
 
 
@@ -112,8 +110,8 @@ def integers(numbers: Iterable[SupportsIndex]) -> "ctypes.Array[c_int64]":
 
 
 def text(name: str) -> bytes:
-    if "\0" in name:
-        raise InvalidArgumentError(f"the name {name!r} has a null character")
+    if not isinstance(name, str) or "\0" in name:
+        raise InvalidArgumentError(f"a name must be a string with no null character, not {name!r}")
     return name.encode()
 
 
@@ -138,10 +136,14 @@ def array(value: ArrayLike, bits: int | None = None, name: str | None = None) ->
         elements, bits = elements.astype(elements.dtype.name[:-1] + "8"), bits or int(elements.dtype.name[-1])
     if elements.ndim > MAX_RANK:
         raise InvalidArgumentError(f"a constant cannot have {elements.ndim} axes; the most is {MAX_RANK}")
-    code, data = _packed(elements, bits) if bits else (type_code(elements.dtype), elements)
-    if not bits:
-        data = np.require(data, DTYPES[code], ("C", "A"))
-    described = Array(code, elements.ndim, elements.shape, (), data.ctypes.data, data.nbytes, name and text(name))
+    if bits is None:
+        code = type_code(elements.dtype)
+        data = np.require(elements, DTYPES[code], ("C", "A"))
+    else:
+        code, data = _packed(elements, bits)
+    described = Array(
+        code, elements.ndim, elements.shape, (), data.ctypes.data, data.nbytes, None if name is None else text(name)
+    )
     described.keeps = data
     return described
 

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from graphmill import _native
-from graphmill._native import DYNAMIC, END, array, choice, integer, integers
+from graphmill._native import DYNAMIC, END, array, choice, integer, integers, text
 from graphmill.errors import InvalidArgumentError
 
 Operand: TypeAlias = "Tensor | ArrayLike"
@@ -52,7 +52,7 @@ class Builder:
 
     def __init__(self, function: str = "main") -> None:
         self._as_parameter_ = c_void_p()
-        _native.call("make", function, byref(self._as_parameter_))
+        _native.call("make", text(function), byref(self._as_parameter_))
         weakref.finalize(self, _native.function("builder_destroy", None), self._as_parameter_)
 
     def input(
@@ -68,15 +68,15 @@ class Builder:
         An in-out argument can be assigned to, and a run then changes the caller's array.
         """
         sizes = (_native.Size * len(shape))(*map(_size, shape))
-        return self._add("input", name, 3 if in_out else 1, _native.type_code(dtype), len(sizes), sizes)
+        return self._add("input", text(name), 3 if in_out else 1, _native.type_code(dtype), len(sizes), sizes)
 
     def output(self, name: str, x: Tensor) -> None:
         """Adds an output, with the elements that x has now."""
-        _native.call("output", self, name, self._tensor(x))
+        _native.call("output", self, text(name), self._tensor(x))
 
     def set_label(self, label: str | None) -> None:
         """Names the operations that follow, in profiles and messages."""
-        _native.call("set_label", self, label)
+        _native.call("set_label", self, None if label is None else text(label))
 
     def constant(self, elements: ArrayLike, dtype: DTypeLike | None = None, *, bits: int | None = None) -> Tensor:
         """Copies an array. With `bits`, or a type such as int4, it stays packed in the file and gives int8 or uint8."""
@@ -141,7 +141,7 @@ def _size(size: SupportsIndex | str | tuple[int | None, int | None] | Size | Non
         size = Size() if integer(size) < 0 else Size(integer(size), integer(size))
     least, most, name = Size(name=size) if size is None or isinstance(size, str) else Size(*size)
     limits = (DYNAMIC if limit is None else integer(limit) for limit in (least, most))
-    return _native.Size(*limits, _native.text(name) if name else None)
+    return _native.Size(*limits, text(name) if name else None)
 
 
 def _range(key: object) -> _native.Range:
@@ -511,7 +511,7 @@ class Tensor:
 
     def _recurrent(self, kind: int, *directions: Direction | None) -> tuple[Tensor, ...]:
         def options(given: Direction) -> _native.Recurrent:
-            order = None if given.gate_order is None else _native.text(given.gate_order)
+            order = None if given.gate_order is None else text(given.gate_order)
             return _native.Recurrent(*map(self._like, given[:-1]), order)
 
         results = tuple(Tensor(self.builder) for _ in range(3))
