@@ -112,6 +112,28 @@ def test_a_strided_output_whose_size_depends_on_the_data():
         execute(context, tensors(y, tensor_of(np.ones(5, np.float32))))
 
 
+def test_an_in_out_argument_is_updated_in_place_through_its_strides():
+    builder = api.handle(c.builder_destroy, c.builder_make, None)
+    three = (ctypes.c_int64 * 3)(3, 3, 0)  # A gmill_size: min, max and no name.
+    total = result(ctypes.c_void_p, c.builder_input, builder, "total", 3, api.FLOAT32, 1, three)
+    x = result(ctypes.c_void_p, c.builder_input, builder, "x", 1, api.FLOAT32, 1, three)
+    added = result(ctypes.c_void_p, c.builder_binary, builder, 0, total, x)
+    c.builder_output(builder, "y", added)
+    c.builder_assign(builder, total, added)
+    graph = api.new_graph(c.compile_from_builders, 1, ctypes.byref(builder), None)
+    intents = (ctypes.c_int * 3)()
+    c.graph_get_argument_intents(graph, None, 3, intents)
+    assert list(intents) == [2, 3, 1]
+
+    context, whole, step = new_context(graph), fenced(np.zeros(6, np.float32)), np.array([1, 2, 3], np.float32)
+    with fails(api.INVALID_ARGUMENT, "'total' is written to, so it may not overlap 'x'"):
+        execute(context, pointers(None, step, step))
+    c.context_set_argument_type(context, api.TENSORS)
+    for _ in range(2):
+        execute(context, tensors(Tensor(), tensor_of(whole[1::2]), tensor_of(step)))
+    assert whole.tolist() == [0, 2, 0, 4, 0, 6]
+
+
 def test_a_workspace_for_the_bounds_serves_every_smaller_shape(context):
     set_shapes(context, (), (40, 24))
     workspace = api.room(workspace_size(context))
