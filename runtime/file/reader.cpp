@@ -29,13 +29,21 @@ auto& entry(auto& table, std::uint64_t index, const char* kind) {
   return table[index];
 }
 
+// FlatBuffers' verifier checks the alignment of a list's length, but not that of items which are wider.
+template <class T>
+const flatbuffers::Vector<T>& aligned(const flatbuffers::Vector<T>& list) {
+  const auto address = reinterpret_cast<std::uintptr_t>(list.Data());
+  expect(list.size() == 0 || address % alignof(std::remove_pointer_t<T>) == 0, "its description is malformed");
+  return list;
+}
+
 // An absent list is empty.
 template <class T>
 auto each(const flatbuffers::Vector<T>* list, auto&& convert) {
   std::vector<std::decay_t<decltype(convert(list->Get(0)))>> all;
   if (!list) return all;
   all.reserve(list->size());
-  for (const auto& item : *list) all.push_back(convert(item));
+  for (const auto& item : aligned(*list)) all.push_back(convert(item));
   return all;
 }
 
@@ -72,7 +80,7 @@ class FunctionReader {
       const auto id = static_cast<int>(symbols_.size());
       symbols_.emplace_back(std::make_shared<Symbol>(id, symbol->name()->str(), Range{symbol->min(), symbol->max()}));
     }
-    for (const file::Dim* dim : *stored_.dims()) dims_.push_back(read(*dim));
+    for (const file::Dim* dim : aligned(*stored_.dims())) dims_.push_back(read(*dim));
     const auto& bodies = *stored_.bodies();
     expect(bodies.size() > 0, "a function has no body");
     for (unsigned i = 0; i + 1 < bodies.size(); ++i) {

@@ -105,7 +105,10 @@ void Executor::resolve(ValueId value, Operand& operand) const {
     operand.strides[axis] = operand.shape[axis] == 1 ? 0 : slots_[slots[2 + 2 * axis]];
     is_empty |= operand.shape[axis] == 0;
   }
-  const int64_t offset = is_empty ? 0 : slots_[slots[0]] * size_of(operand.dtype);
+  // The memory of an empty argument may be null, and steps do arithmetic on addresses.
+  operand.address = {};
+  if (is_empty) return;
+  const int64_t offset = slots_[slots[0]] * size_of(operand.dtype);
   const Buffer& home = schedule_.placed.buffers[buffer];
   operand.address = home.kind == Buffer::Workspace ? Address{home.segment, starts_[buffer] + offset}
                                                    : Address{base_of(buffer), offset};

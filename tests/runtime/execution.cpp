@@ -87,6 +87,7 @@ TEST_CASE("The trap sees allocations: the program's, the library's and those of 
   CHECK(allocations_in([] { std::free(kept(std::malloc(1))); }) == 1);
   CHECK(allocations_in([] { std::free(kept(std::aligned_alloc(64, 64))); }) == 1);
   CHECK(allocations_in([] { ::operator delete(kept(::operator new(1))); }) == 1);
+#if !defined(__SANITIZE_ADDRESS__)
   const auto in_thread = [](int count) {
     return allocations_in([&] {
       std::thread([=] {
@@ -95,6 +96,7 @@ TEST_CASE("The trap sees allocations: the program's, the library's and those of 
     });
   };
   CHECK(in_thread(1000) >= 1000);
+#endif
 
   const auto graph = open_graph(file_of(dynamic_network()));
   gmill_context* context = nullptr;

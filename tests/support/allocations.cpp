@@ -5,8 +5,12 @@
 #include <cstddef>
 
 namespace {
+#if defined(__SANITIZE_ADDRESS__)
+thread_local std::int64_t count = 0;
+#else
 constinit std::atomic<std::int64_t> count = 0;
-}
+#endif
+}  // namespace
 
 std::int64_t gmill::test::allocation_count() { return count; }
 

@@ -1,4 +1,5 @@
 // Counts the calls that any thread or library of this process makes to the C allocator, and so to operator new.
+// ASan itself allocates in a thread that is starting, so under it only the calling thread is counted.
 #pragma once
 
 #include <cstdint>
