@@ -106,7 +106,7 @@ double define_opcode(Opcode opcode, double a, double b, double c) {
     case Softplus: return a > 40 ? a : std::log1p(std::exp(a));
     case Silu: return a * define_opcode(Sigmoid, a);
     case HardSwish: return a * (define_opcode(Clamp, a + 3, 0, 6) / 6);
-    case Gelu: return a == -INFINITY ? 0 : a * (std::erfc(-a / std::numbers::sqrt2) / 2);
+    case Gelu: return a * (std::erfc(-a / std::numbers::sqrt2) / 2);
     case GeluTanh: return a * ((1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (a + 0.044715 * a * a * a))) / 2);
     default: throw std::logic_error(cat(info(opcode).name, " has no definition on floats"));
   }
