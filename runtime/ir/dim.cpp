@@ -187,7 +187,8 @@ std::string to_string(const Dim& dim) {
     std::string product;
     for (const auto& atom : term.atoms) product += cat(product.empty() ? "" : "*", to_string(*atom));
     text += term.coefficient < 0 ? "-" : text.empty() ? "" : "+";
-    text += std::abs(term.coefficient) == 1 ? product : cat(std::abs(term.coefficient), "*", product);
+    const std::string magnitude = cat(term.coefficient).substr(term.coefficient < 0 ? 1 : 0);
+    text += magnitude == "1" ? product : cat(magnitude, "*", product);
   }
   const int64_t constant = DimAlgebra::constant_term(dim);
   return text.empty() ? cat(constant) : constant == 0 ? text : cat(text, constant > 0 ? "+" : "", constant);

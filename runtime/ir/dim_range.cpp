@@ -62,7 +62,7 @@ bool proves_non_negative(const Dim& dim, int depth) {
   const Range range = dim.range();
   if (range.min >= 0) return true;
   if (range.max < 0 || depth == 0 || DimAlgebra::weight(dim) > 64) return false;
-  const auto is_small = [](int64_t number) { return std::abs(number) < (1 << 20); };
+  const auto is_small = [](int64_t number) { return -(1 << 20) < number && number < (1 << 20); };
   const auto is_safe = [&](const Dim& part) {
     return std::ranges::all_of(DimAlgebra::all_terms(part), is_small, &Term::coefficient);
   };
@@ -137,7 +137,8 @@ void assume_non_negative(const Dim& dim) {
   const Atom& atom = *terms[0].atoms[0];
   const int64_t coefficient = terms[0].coefficient;
   const bool is_lower = coefficient > 0;
-  const int64_t slack = checked(DimOp::FloorDiv, DimAlgebra::constant_term(dim), std::abs(coefficient));
+  const int64_t magnitude = checked(DimOp::Mul, coefficient, coefficient < 0 ? -1 : 1);
+  const int64_t slack = checked(DimOp::FloorDiv, DimAlgebra::constant_term(dim), magnitude);
   const int64_t limit = is_lower ? checked(DimOp::Mul, slack, -1) : slack;
   if (atom.symbol) {
     Range& range = atom.symbol->range;

@@ -56,7 +56,8 @@ Order order_of(const Shape& shape, const Layout& layout) {
   std::vector<int64_t> distance(shape.size());
   int64_t previous = Range::unlimited;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] != 1 && layout.strides[axis] != 0) previous = std::abs(layout.strides[axis].typical());
+    if (shape[axis] != 1 && layout.strides[axis] != 0)
+      previous = std::abs(std::max(layout.strides[axis].typical(), -Range::unlimited));
     distance[axis] = previous;
   }
   Order order = row_major(static_cast<int>(shape.size()));

@@ -74,16 +74,18 @@ TEST_CASE("A file of a later version is refused as such") {
 
 TEST_CASE("A description that is wrong under right checksums is refused, or is another valid graph") {
   const Bytes file = small_file();
-  int refused = 0;
-  for_seeds(3000, [&](Dice& dice) {
+  size_t refused = 0;
+  size_t bit = 0;
+  for (size_t size = 1; bit < 8 * size; ++bit) {
     const gmill_status status = status_of_opening(resealed(file, [&](FileHeader&, std::span<std::byte> description) {
-      description[dice.below(std::ssize(description))] ^= std::byte{1} << dice.below(8);
+      size = description.size();
+      description[bit / 8] ^= std::byte{1} << bit % 8;
     }));
-    INFO(gmill_last_error());
+    INFO("bit " << bit << ": " << gmill_last_error());
     REQUIRE((status == GMILL_OK || status == GMILL_INVALID_FILE || status == GMILL_UNSUPPORTED));
     refused += status != GMILL_OK ? 1 : 0;
-  });
-  CHECK(refused > 1000);
+  }
+  CHECK(refused > bit / 3);
 }
 
 }  // namespace gmill::test
