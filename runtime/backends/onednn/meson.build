@@ -42,7 +42,6 @@ graphmill_onednn = shared_library(
 )
 
 graphmill_onednn_dep = declare_dependency(link_with: graphmill_onednn, dependencies: graphmill_dep)
-install_headers('../../include/graphmill/onednn.h', subdir: 'graphmill')
 import('pkgconfig').generate(
   name: 'graphmill-onednn',
   description: 'The oneDNN back end of Graphmill',

@@ -40,7 +40,7 @@ namespace detail {
 // What a call gives through its last parameter.
 template <class T, class Function, class... Arguments>
 T get(Function function, Arguments... arguments) {
-  T result{};
+  T result{};  // NOLINT(bugprone-invalid-enum-default-initialization): the call sets it
   check(function(arguments..., &result));
   return result;
 }
