@@ -1,5 +1,5 @@
 /* Calls every function of the builder from C. It writes a graph whose outputs are named by NumPy expressions, which
- * test_hosts.py evaluates, and it checks the faults that only C can make. */
+ * test_builder_hosts.py evaluates, and it checks the faults that only C can make. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // Calls every operation of the C++ builder. It writes a graph whose outputs are named by their Python spellings, which
-// test_hosts.py builds again.
+// test_builder_hosts.py builds again.
 #include "graphmill/graphmill.hpp"
 
 using namespace graphmill;
