@@ -22,6 +22,7 @@ pass_sources = files(
   'passes/long_filters.cpp',
   'passes/narrow.cpp',
   'passes/optimize.cpp',
+  'passes/pools.cpp',
   'passes/products.cpp',
   'passes/recurrences.cpp',
   'passes/reloadable.cpp',

@@ -16,7 +16,8 @@ constexpr Rule* tidying[] = {drop_identity,    expand_power,          split_mult
 constexpr Rule* recognition[] = {recognise_activation, recognise_norm, recognise_softmax,
                                  recognise_attention,  gather_one_hot, multiply_codes};
 
-constexpr Rule* selection[] = {unroll_short_sum, compute_only_taps, drop_unread_parts};
+constexpr Rule* selection[] = {reduce_whole_window, unroll_narrow_pool, unroll_short_sum, compute_only_taps,
+                               drop_unread_parts};
 
 constexpr Rule* folding[] = {
     drop_identity,     multiply_by_reciprocal, merge_factors,  absorb_scale_and_bias, merge_biases,

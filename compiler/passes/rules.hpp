@@ -28,6 +28,9 @@ Rule multiply_codes;
 // windows.cpp
 Rule fold_padding, fold_unfolding, trim_taps, join_only_taps;
 
+// pools.cpp
+Rule reduce_whole_window, unroll_narrow_pool;
+
 // selections.cpp
 Rule unroll_short_sum, compute_only_taps;
 

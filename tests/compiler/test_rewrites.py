@@ -198,3 +198,13 @@ def test_a_fourier_basis_needs_half_the_multiplications(net, steps, error, taps)
     basis[70, 9] += error
     y = net("Conv", net.input(2, 1, 256), basis[:, None], strides=[64], pads=[64, 3])
     assert sum(step.flops for step in steps(y)) == 2 * taps * math.prod(y.shape)
+
+
+@pytest.mark.parametrize(("kind", "pads"), [("MaxPool", [1, 0, 0, 1]), ("AveragePool", [0, 0, 0, 0])])
+def test_a_pool_of_few_channels_is_elementwise(net, operations, kind, pads):
+    y = net(kind, net.input(2, 3, 20, 41) - 5.0, kernel_shape=[2, 3], strides=[1, 2], pads=pads)
+    assert "Pool" not in operations(y)
+
+
+def test_a_pool_of_a_whole_image_is_a_reduction(net, operations):
+    assert operations(net("AveragePool", net.input(1, 3, 20, 30), kernel_shape=[20, 30])) == ["Reduce"]
