@@ -54,7 +54,8 @@ Function network(const Shape& image) {
   x = add(f, Conv{square(1), false, binary(Opcode::Add).program}, {x, packed({1, 288, 32}), x});
   x = add(f, Conv{square(1), true}, {x, packed({1, 9, 32})});
   const Shape shape = f.type(x).shape;
-  const Dim batch = shape[0], pixels = shape[2] * shape[3];
+  const Dim& batch = shape[0];
+  const Dim pixels = shape[2] * shape[3];
   x = add(f, View{Shape(3), {{batch, 0}, {pixels, 2}, {32, 1}}}, {add(f, Reshape{{batch, 32, pixels}}, {x})});
   x = add(f, Norm{{2}, 0.01F}, {x});
   x = add(f, Concat{2}, {add(f, Attention{0.1F}, {x, x, x}), add(f, MatMul{tanh}, {x, packed({32, 16})})});

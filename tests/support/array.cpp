@@ -57,7 +57,9 @@ void for_each_index(const Index& shape, const std::function<void(const Index&)>&
   Index index(shape.size());
   for (int64_t left = count_of(shape); left > 0; --left) {
     visit(index);
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    for (size_t axis = shape.size(); axis-- > 0; index[axis] = 0) {
+      if (++index[axis] < shape[axis]) break;
+    }
   }
 }
 

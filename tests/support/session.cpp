@@ -90,7 +90,7 @@ std::vector<Buffer> Session::run(std::vector<Buffer>& inputs) {
       [&] { check(gmill_context_set_dynamic_shapes(context(), nullptr, shapes.size(), shapes.data(), &certainty)); });
 
   const auto blank_output = [&](size_t position) {
-    gmill_tensor tensor{};
+    gmill_tensor tensor{GMILL_FLOAT32};
     check(gmill_context_get_tensor(context(), nullptr, position, &tensor));
     Buffer buffer{*from_public(tensor.type), {tensor.shape, tensor.shape + tensor.rank}};
     buffer.bytes.assign(count_of(buffer.shape) * size_of(buffer.dtype), poison);
