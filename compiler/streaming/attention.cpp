@@ -28,7 +28,8 @@ Tensor one_row(Tensor x, int axis, const Dim& row) {
   if (auto map = producer<Map>(x)) {
     for (Tensor& input : map.inputs) {
       const int own = axis - (x.rank() - input.rank());
-      if (own >= 0 && !(input = one_row(input, own, row))) return {};
+      if (own >= 0) input = one_row(input, own, row);
+      if (!input) return {};
     }
     return emit(*map.op, map.inputs);
   }

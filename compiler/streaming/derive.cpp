@@ -96,8 +96,7 @@ class Deriver {
     std::vector<Timing> timings;
     for (const auto& [name, value] : offline_.outputs) {
       if (const Refusal* refusal = std::get_if<Refusal>(&values_[value]))
-        fail(GMILL_UNSUPPORTED, "the output '", name, "' cannot stream, because of ", refusal->node, ": ",
-             refusal->reason);
+        fail(GMILL_UNSUPPORTED, "the output '", name, "' cannot stream, because of ", refusal->what());
       const Flow* flow = std::get_if<Flow>(&values_[value]);
       if (!flow || !flow->is_plain())
         fail(GMILL_UNSUPPORTED, "the output '", name, "' cannot stream: it has no axis that is time alone");
@@ -143,7 +142,7 @@ class Deriver {
       refusal = earlier;
     } catch (const Error& error) {
       if (error.status() != GMILL_UNSUPPORTED) throw;
-      refusal.reason = error.what();
+      refusal = {name, error.what()};
     }
     results.resize(node.outputs.size(), refusal);
     for (size_t i = 0; i < results.size(); ++i) values_[node.outputs[i]] = std::move(results[i]);

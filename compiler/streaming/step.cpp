@@ -8,7 +8,7 @@ namespace gmill::streaming {
 namespace {
 
 // Gives time an axis of its own, after one for the runs.
-Flow unmerged(Flow flow, const Dim& count) {
+Flow unmerged(const Flow& flow, const Dim& count) {
   Shape shape = with_size(flow.chunk.shape(), flow.axis, flow.inner);
   shape.insert(shape.begin() + flow.axis, {flow.outer, count});
   return {reshape(flow.chunk, shape), flow.axis + 1, flow.clock, flow.touched, 1, 1, flow.id};

@@ -9,12 +9,12 @@
 namespace gmill::streaming {
 
 // Why a value is not determined until the input ends. That matters only if an output needs it.
-struct Refusal {
-  std::string node, reason;
+struct Refusal : std::runtime_error {
+  Refusal(const std::string& node, const char* reason) : std::runtime_error(cat(node, ": ", reason)) {}
 };
 
 // What the step has for a value of the offline function. A plain tensor does not depend on time.
-using Translated = std::variant<Refusal, Tensor, Flow>;
+using Translated = std::variant<Tensor, Flow, Refusal>;
 
 // One node of the offline function, and all that is known when its turn comes.
 struct Site {

@@ -34,9 +34,9 @@ void check_type(const gmill_tensor& tensor, const gmill_tensor& expected) {
   }
 }
 
-bool overlap(const gmill_tensor& a, const gmill_tensor& b) {
-  const auto start = reinterpret_cast<std::uintptr_t>(a.data), other = reinterpret_cast<std::uintptr_t>(b.data);
-  return start <= other ? other - start < a.size : start - other < b.size;
+bool overlap(const gmill_tensor& tensor, const void* data, size_t size) {
+  const auto start = reinterpret_cast<std::uintptr_t>(tensor.data), other = reinterpret_cast<std::uintptr_t>(data);
+  return start <= other ? other - start < tensor.size : start - other < size;
 }
 
 // The same shape at other strides.
@@ -118,7 +118,7 @@ void Stream::size_call(Inputs inputs, bool is_flush) {
 void Stream::bind_input(size_t index, const gmill_tensor& tensor) {
   Port& port = inputs_[index];
   const auto is_overwritten = [&](const Port& output) {
-    return overlap(tensor, {.data = output.memory.data(), .size = output.memory.bytes().size()});
+    return overlap(tensor, output.memory.data(), output.memory.size());
   };
   if (is_row_major(tensor) && std::ranges::none_of(outputs_, is_overwritten)) {
     check_memory(tensor, port.largest, port.bytes);
@@ -135,9 +135,10 @@ void Stream::bind_output(size_t index, const gmill_tensor& tensor, Inputs inputs
   const bool is_given = tensor.data && tensor.data != port.lent;
   const bool is_queued = port.store >= 0 && (stores_[port.store].length() > 0 ||
                                              port.due != port.present.shape[stores_[port.store].axis()]);
-  port.is_direct = is_given && !is_queued && executor_.is_exact(index) &&
-                   std::all_of(tensor.strides, tensor.strides + port.largest.rank, std::logical_not()) &&
-                   std::ranges::none_of(inputs, [&](const gmill_tensor& input) { return overlap(tensor, input); });
+  port.is_direct =
+      is_given && !is_queued && executor_.is_exact(index) &&
+      std::all_of(tensor.strides, tensor.strides + port.largest.rank, std::logical_not()) &&
+      std::ranges::none_of(inputs, [&](const gmill_tensor& input) { return overlap(tensor, input.data, input.size); });
   if (port.is_direct) {
     check_memory(tensor, port.largest, port.bytes);
     return executor_.set_output(index, {static_cast<std::byte*>(tensor.data), tensor.size});

@@ -54,10 +54,10 @@ class Stream {
 
  private:
   struct Port {
-    gmill_tensor largest{};
-    gmill_tensor present{};  // Its shape in the latest call.
-    int64_t bytes = 0;       // Of that shape.
-    Block memory;            // For what the caller's memory cannot serve.
+    gmill_tensor largest{.type = GMILL_FLOAT32};
+    gmill_tensor present = largest;  // Its shape in the latest call.
+    int64_t bytes = 0;               // Of that shape.
+    Block memory;                    // For what the caller's memory cannot serve.
     // Among the stores: the latest value of an input that a flush needs, or the frames that an output holds back.
     int store = -1;
 

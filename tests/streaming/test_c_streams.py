@@ -12,7 +12,7 @@ import pytest
 from chunking import Signals, assert_close, offline
 from layers import C
 from test_hosts import centred
-from test_states import MODELS
+from test_states import MODELS, model
 
 from tests.api import c_api as api
 from tests.api.c_api import c, fails
@@ -91,6 +91,20 @@ def test_a_cache_is_appended_to_where_it_lies(tmp_path):
         push(stream, api.random(1, 2, 8))
         c.stream_get_state(stream, 0, state := api.Tensor())
         places.add((state.data, state.strides[1]))
+    assert len(places) == 1
+
+
+@pytest.mark.parametrize("rows", ["ArgMax<axis = 1>(x)", "Constant<value = int64[2, 1] {2, 3}>()"])
+def test_a_scatter_writes_in_place(tmp_path, rows):
+    data = model(
+        "(float[2, 4] x, float[6, 4] s) => (float[6, 4] y, float[6, 4] t)",
+        f"at = {rows}  u = Neg(x)  t = ScatterND(s, at, u)  y = Tanh(t)",
+    )
+    stream, places = prepared(opened(graphmill.compile(data, states={"t": "s"}), tmp_path), ()), set()
+    for _ in range(2):
+        push(stream, api.random(2, 4))
+        c.stream_get_state(stream, 0, state := api.Tensor())
+        places.add(state.data)
     assert len(places) == 1
 
 

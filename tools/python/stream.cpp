@@ -172,7 +172,7 @@ nb::bytes Stream::snapshot() {
 void Stream::restore(const nb::bytes& snapshot) {
   if (snapshot.size() == 0) return reset(std::nullopt);
   const auto turn = take_turn(mutex_);
-  const Copy copy({.data = const_cast<char*>(snapshot.c_str()), .size = snapshot.size()});
+  const Copy copy({.type = GMILL_UINT8, .data = const_cast<char*>(snapshot.c_str()), .size = snapshot.size()});
   streamer_.when_prepared(
       [this, copy] { check(gmill_stream_restore(streamer_.handle(), copy.words.data(), copy.tensor.size)); });
 }
