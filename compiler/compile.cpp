@@ -25,9 +25,14 @@ void check(gmill_status status) {
 
 using OwnedGraph = std::unique_ptr<gmill_graph, void (*)(gmill_graph*)>;
 
-OwnedGraph open_file(const std::string& path) {
+// A failure names the output, since the file that was written is gone by the time it is read.
+OwnedGraph open_file(const std::string& written, const std::string& output) {
   gmill_graph* graph = nullptr;
-  check(gmill_graph_open(path.c_str(), open_flags, &graph));
+  if (const gmill_status status = gmill_graph_open(written.c_str(), open_flags, &graph); status != GMILL_OK) {
+    std::string message = gmill_last_error();
+    if (const size_t at = message.find(written); at != std::string::npos) message.replace(at, written.size(), output);
+    fail(status, message);
+  }
   return {graph, gmill_graph_destroy};
 }
 
@@ -64,7 +69,8 @@ gmill_graph* write_and_open(const Module& module, const CompileOptions& options)
   // Opening can still refuse the graph, so it comes before anything is overwritten.
   OwnedGraph graph(nullptr, gmill_graph_destroy);
   if (options.output_fd < 0 && !options.output_path.empty()) {
-    replace_file(options.output_path, produce, [&](const std::string& written) { graph = open_file(written); });
+    replace_file(options.output_path, produce,
+                 [&](const std::string& written) { graph = open_file(written, options.output_path); });
   } else {
     // A descriptor is not mapped, since compiling to it again would truncate the pages of this graph.
     graph = open_in_memory(writer);

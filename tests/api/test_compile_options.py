@@ -65,6 +65,14 @@ def test_file_memory_path_and_descriptor_give_the_same_bytes(options, tmp_path):
     assert_close(run(new_context(graph), X), layers(X))
 
 
+def test_a_graph_that_is_refused_at_opening_is_named_by_its_path(options, tmp_path):
+    data = api.model("f (float[1] x) => (float[] y) { y = Reshape(x, ones) }", ones=np.ones(9, np.int64))
+    c.compile_options_set_output_path(options, tmp_path / "deep.gmill")
+    with fails(api.UNSUPPORTED, r"deep\.gmill': argument 'y' has 9 axes"):
+        compiled(data, options)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_descriptor_that_is_not_writable(options, tmp_path):
     (tmp_path / "kept").write_text("kept")
     with (tmp_path / "kept").open("rb") as file, fails(api.IO_ERROR, "cannot write 'descriptor"):
