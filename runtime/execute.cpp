@@ -117,7 +117,11 @@ void Instance::execute(std::span<gmill_argument> arguments, gmill_argument_type 
     return give_tensors(arguments, loans);
   }
   executor();
-  for (size_t i = 0; i < outputs_; ++i) bind_output(i, arguments[i].data, arguments[i].size, loans[i]);
+  for (size_t i = 0; i < outputs_; ++i) {
+    // A loan can move in a call that then fails, which must not leave the caller with its old address.
+    if (loans[i].is_meant_by(arguments[i].data)) arguments[i] = {};
+    bind_output(i, arguments[i].data, arguments[i].size, loans[i]);
+  }
   for (size_t i = outputs_; i < arguments.size(); ++i) bind_input(i - outputs_, arguments[i].data, arguments[i].size);
   run(workspace);
   for (size_t i = 0; i < outputs_; ++i) {
@@ -137,7 +141,10 @@ void Instance::take_tensors(std::span<gmill_argument> arguments, Loan* loans) {
     const bool is_exact = executor_.is_exact(index);
     tensor.rank = function_.type(function_.outputs[index].value).shape.size();
     if (is_exact) set_shape(tensor, executor_.output(index));
-    if (loans[index].is_meant_by(tensor.data)) std::ranges::fill(tensor.strides, 0);
+    if (loans[index].is_meant_by(tensor.data)) {
+      tensor.data = nullptr;
+      std::ranges::fill(tensor.strides, 0);
+    }
     if (is_exact ? is_row_major(tensor) : !has_strides(tensor)) {
       bind_output(index, tensor.data, tensor.size, loans[index]);
     } else {

@@ -180,6 +180,30 @@ def test_misuse_is_refused_every_time_and_leaves_the_context_usable(context, wor
     assert_close(y, layers(X))
 
 
+@pytest.mark.parametrize("kind", [api.POINTERS, api.TENSORS], ids=["pointers", "tensors"])
+def test_a_failed_call_leaves_no_freed_output_in_the_arguments(kind):
+    table, indices, output = random(4), np.arange(1000) % 4, Tensor()
+    context = new_context(compiled(api.model("f (int64[n] i) => (float[n] y) { y = Gather(table, i) }", table=table)))
+    c.context_set_argument_type(context, kind)
+    arguments = pointers(None, indices) if kind == api.POINTERS else tensors(output, tensor_of(indices))
+    lent = arguments[0] if kind == api.POINTERS else output
+
+    def call(count):
+        set_shapes(context, (), (count,))
+        if kind == api.TENSORS:
+            arguments.tensors[1].shape[0] = count
+        execute(context, arguments)
+        return api.read(lent.data, Tensor(api.FLOAT32, 1, (count,)))
+
+    call(8)
+    indices[-1] = 4
+    with fails(api.INVALID_DATA, "out of range"):
+        call(1000)
+    assert lent.data is None
+    for count in 8, 999:
+        assert np.array_equal(call(count), table[indices[:count]])
+
+
 def test_a_shape_too_large_for_memory_leaves_the_context_usable():
     data = api.model("f (float[n, 1] x) => (float[n, n] y) { t = Transpose(x)  p = MatMul(x, t)  y = Softmax(p) }")
     context = new_context(compiled(data))
