@@ -12,6 +12,11 @@ bool is_worth_sharing(const Executor::Cost& cost) {
   return cost.flops / 8 + cost.activation_bytes / 2 + cost.weight_bytes / 2 > 96 * 1024;
 }
 
+bool overlap(Executor::Bytes a, Executor::Bytes b) {
+  const auto start = [](Executor::Bytes bytes) { return reinterpret_cast<std::uintptr_t>(bytes.data()); };
+  return std::max(start(a), start(b)) < std::min(start(a) + a.size(), start(b) + b.size());
+}
+
 std::string whereabouts(const std::vector<std::string>& sources) {
   constexpr size_t shown = 8;
   std::string text = sources.empty() ? "" : sources.size() == 1 ? " at node" : " at nodes";
@@ -197,6 +202,13 @@ void Executor::take_outputs(int segment) {
       Block& block = output.lent ? *output.lent : output.own;
       block.reserve(size, output.lent ? *output.allocator : workspace_allocator());
       bases_[base_of(output.buffer)] = block.data();
+      // Where a host's callback puts an output is not known when the arguments are checked.
+      const bool is_hosts = output.lent && output.allocator == &machine_.host().outputs && output.allocator->reallocate;
+      for (size_t i = 0; is_hosts && i < inputs_.size(); ++i) {
+        if (!overlap(block.bytes(), inputs_[i].first(input_bytes(i)))) continue;
+        fail(GMILL_INVALID_ARGUMENT, "the allocation callback put output '", schedule_.function.outputs[index].name,
+             "' over input '", schedule_.function.inputs[i].name, "'");
+      }
     } else if (output.given.size() >= static_cast<size_t>(size)) {
       bases_[base_of(output.buffer)] = output.given.data();
     } else {

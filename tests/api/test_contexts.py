@@ -290,6 +290,25 @@ def test_allocation_callbacks_serve_every_call(context):
     assert (workspace.freed, outputs.freed) == ([(1, 8)], [(2, 16)])
 
 
+def test_an_output_from_the_callback_may_not_overlap_an_input():
+    """As happens when a host that keeps its blocks feeds one call's output to the next."""
+    block, x = api.room(64 * 64 * 4).view(np.float32).reshape(64, 64), random(64, 64)
+
+    def reallocate(user, user_size, memory, alignment, size):
+        memory[0] = block.ctypes.data
+        return 0
+
+    callbacks = api.ReallocFunction(reallocate), api.FreeAllFunction(lambda *user: None)
+    context = new_context(compiled(api.model("f (float[64, 64] x) => (float[64, 64] y) { y = Transpose(x) }")))
+    c.context_set_output_allocation_callback(context, *callbacks, 0, None)
+    execute(context, pointers(None, x))
+    with fails(api.INVALID_ARGUMENT, "put output 'y' over input 'x'"):
+        execute(context, pointers(None, block))
+    assert np.array_equal(block, x.T)
+    assert np.array_equal(run(context, block.copy()), x)
+    context.destroy()
+
+
 @pytest.mark.parametrize(
     ("data", "inputs", "expected"),
     [
