@@ -90,6 +90,7 @@ def test_an_empty_sound(command, smoother, tmp_path):
         (["in.wav", *OPTIONS], 5, "the sound has 3 channels and the model takes 2"),
         (["in.wav", *OPTIONS, "--rate", 16000], 5, "8000 samples a second, but --rate asks for 16000"),
         (["in.wav", "--stream", "x=2"], 5, "'gain' is missing"),
+        (["in.wav", "--stream", "x=2", "--input", "gain=2,3"], 5, r"'gain' has shape \[2\], but must be"),
         (["in.wav", "--input", "gain=2"], 5, "cannot stream"),
         (["in.wav", "--stream", "x=time"], 2, "must be a number"),
         (["absent.wav", *OPTIONS], 3, "absent.wav.*No such file"),
@@ -102,6 +103,26 @@ def test_a_refusal_names_its_cause_and_keeps_the_output(command, smoother, tmp_p
     (tmp_path / "out.wav").write_text("earlier")
     assert re.search(words, command("stream", smoother(channels=2), "-o", "out.wav", *arguments, code=code).stderr)
     assert (tmp_path / "out.wav").read_text() == "earlier"
+
+
+def test_the_file_on_standard_input_is_not_replaced(build, smoother, tmp_path):
+    soundfile.write(path := tmp_path / "in.wav", NOISE[:, :1], 8000)
+    sound = path.read_bytes()
+    with path.open("rb") as file:
+        line = [build / "tools/cli/graphmill", "stream", smoother(), "-o", path, *OPTIONS]
+        done = subprocess.run(line, stdin=file, capture_output=True, check=False)
+    assert path.read_bytes() == sound
+    assert b"would replace" in done.stderr
+
+
+def test_rf64_is_read_from_a_file_and_refused_from_a_pipe(build, command, smoother, tmp_path):
+    soundfile.write(path := tmp_path / "in.wav", NOISE[:, :1], 8000, "PCM_24", format="RF64")
+    command("stream", smoother(), path, "-o", "out.wav", *OPTIONS)
+    np.testing.assert_allclose(read(tmp_path / "out.wav")[0], smoothed(NOISE[:, :1]), atol=1e-6)
+    line = [build / "tools/cli/graphmill", "stream", smoother(), *OPTIONS]
+    done = subprocess.run(line, input=path.read_bytes(), capture_output=True, check=False)
+    assert (done.returncode, done.stdout) == (3, b"")
+    assert b"RF64 cannot come through a pipe" in done.stderr
 
 
 def test_inspect_shows_the_timing(command, smoother):

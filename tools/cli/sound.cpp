@@ -39,6 +39,9 @@ Sound Sound::open(const std::string& path) {
   sound.name_ = path == "-" ? "sound from standard input" : "sound from '" + path + "'";
   sound.file_.reset(sf_open(path.c_str(), SFM_READ, &sound.info_));
   sound.check(sound.file_ != nullptr, "read");
+  // libsndfile would skip the first eight bytes of the samples, which turns 24-bit sound into noise.
+  if ((sound.info_.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_RF64 && sound.info_.seekable == 0)
+    throw Failure(GMILL_IO_ERROR, "cannot read " + sound.name_ + ": RF64 cannot come through a pipe, so name the file");
   return sound;
 }
 

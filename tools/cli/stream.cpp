@@ -101,11 +101,14 @@ class Player {
       const auto [name, value] = parse_assignment(text, "--input NAME=NUMBERS or NAME=FILE.npy");
       const size_t index = signature.find_input(name);
       const gmill_tensor& wanted = signature.inputs[index];
-      tensors_[index] = arrays_[index].emplace(parse_array(value, wanted.type)).tensor(wanted.name);
+      Array& array = arrays_[index].emplace(parse_array(value, wanted.type));
+      tensors_[index] = array.tensor(wanted.name);
       // A list of numbers takes the input's shape.
       if (tensors_[index].rank > 1 || tensors_[index].rank == wanted.rank) continue;
       tensors_[index].rank = wanted.rank;
       std::ranges::transform(shape_of(wanted), tensors_[index].shape, [](int64_t size) { return std::abs(size); });
+      if (Array::size_for(array.type(), shape_of(tensors_[index])) != tensors_[index].size)
+        signature.reject_input(index, GMILL_INVALID_SHAPE, "has shape " + shape_text(array.shape()));
     }
     const auto is_open = [](const std::optional<Array>& array) { return !array; };
     sound_ = std::ranges::find_if(arrays_, is_open) - arrays_.begin();
@@ -199,9 +202,9 @@ class Player {
 }  // namespace
 
 void stream_command(const SourceOptions& source, const CallOptions& call, const StreamOptions& options) {
-  for (const std::string& path : {options.input, source.path}) {
+  for (const std::string& path : {options.input == "-" ? "/dev/stdin" : options.input, source.path}) {
     if (std::error_code absent; std::filesystem::equivalent(path, options.output, absent))
-      throw Failure(GMILL_INVALID_ARGUMENT, "the output would replace '" + path + "'; give it another name");
+      throw Failure(GMILL_INVALID_ARGUMENT, "the output would replace '" + options.output + "'; give it another name");
   }
   Player player(source, call, options);
   player.play();
