@@ -78,8 +78,8 @@ Results If::infer(Types inputs, Constraints& constraints) const {
     for (size_t i = 0; i < shapes.size(); ++i) {
       const TensorType& given = body->type(body->outputs[i].value);
       if (i == results.size()) results.push_back({given.dtype, shapes[i]});
-      expect(given.dtype == results[i].dtype && given.storage == Storage::Strided && given.rank() == results[i].rank(), "a branch gives ", given, " for ",
-             results[i]);
+      expect(given.dtype == results[i].dtype && given.storage == Storage::Strided && given.rank() == results[i].rank(),
+             "a branch gives ", given, " for ", results[i]);
     }
   }
   return results;
