@@ -47,8 +47,8 @@ Graph::Graph(SharedBytes file, bool check_weights, const std::string& origin) : 
       stream.emplace(function.stream->step, function.stream->states.size());
     }
   } catch (const Error& error) {
-    fail(error.status() == GMILL_UNSUPPORTED ? GMILL_UNSUPPORTED : GMILL_INVALID_FILE, "cannot open ", origin, ": ",
-         error.what());
+    const bool is_file_fine = error.status() == GMILL_UNSUPPORTED || error.status() == GMILL_OUT_OF_MEMORY;
+    fail(is_file_fine ? error.status() : GMILL_INVALID_FILE, "cannot open ", origin, ": ", error.what());
   }
 }
 

@@ -121,7 +121,8 @@ SharedBytes map_file(int descriptor, std::uint64_t offset, std::uint64_t size) {
 void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce,
                   const std::function<void(const std::string&)>& approve) {
   struct stat status{};
-  if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+  const bool exists = ::stat(path.c_str(), &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
     fail(GMILL_IO_ERROR, "cannot write '", path, "': it is not a regular file");
   }
   static std::atomic<int> serial = 0;
@@ -129,6 +130,8 @@ void replace_file(const std::string& path, const std::function<void(const ByteSi
   const Descriptor file(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
   if (file.number() < 0) fail_to("write", path);
   try {
+    // A private file stays private.
+    if (exists && ::fchmod(file.number(), status.st_mode & 0777) != 0) fail_to("write", path);
     produce([&](std::span<const std::byte> bytes) { write_all(file.number(), bytes, path); });
     approve(partial);
     if (::fsync(file.number()) != 0 || ::rename(partial.c_str(), path.c_str()) != 0) fail_to("write", path);

@@ -33,8 +33,8 @@ auto& entry(auto& table, std::uint64_t index, const char* kind) {
 template <class T>
 const flatbuffers::Vector<T>& aligned(const flatbuffers::Vector<T>& list) {
   const auto address = reinterpret_cast<std::uintptr_t>(list.Data());
-  expect(list.size() == 0 || address % alignof(std::remove_pointer_t<T>) == 0, "its description is malformed");
-  return list;
+  expect(list.empty() || address % alignof(std::remove_pointer_t<T>) == 0, "its description is malformed");
+  return list;  // NOLINT(bugprone-return-const-ref-from-parameter): it lies in the file
 }
 
 // An absent list is empty.
@@ -82,7 +82,7 @@ class FunctionReader {
     }
     for (const file::Dim* dim : aligned(*stored_.dims())) dims_.push_back(read(*dim));
     const auto& bodies = *stored_.bodies();
-    expect(bodies.size() > 0, "a function has no body");
+    expect(!bodies.empty(), "a function has no body");
     for (unsigned i = 0; i + 1 < bodies.size(); ++i) {
       Body body = std::make_shared<Function>(read(*bodies[i], true));
       bodies_.emplace_back(std::move(body), nesting_);

@@ -44,7 +44,7 @@ Dim floor_div_by(const Dim& dividend, int64_t divisor) {
       common = std::gcd(common, term.coefficient % divisor);
     }
   }
-  const Dim quotient = DimAlgebra::sum(whole);
+  Dim quotient = DimAlgebra::sum(whole);
   if (rest.empty()) return quotient;
   for (Term& term : rest) term.coefficient /= common;
   const Dim variable = DimAlgebra::sum(rest);

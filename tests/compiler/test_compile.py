@@ -26,6 +26,14 @@ def test_a_graph_never_replaces_its_model(tmp_path):
     assert model.read_bytes() == before
 
 
+def test_a_private_graph_file_stays_private(tmp_path):
+    net = Net()
+    model = net.save(tmp_path / "net.onnx", [net.input(3) * 2.0])
+    (path := tmp_path / "net.gmill").touch(0o600)
+    graphmill.compile(model, path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_chain_of_thousands_of_nodes_compiles(tmp_path):
     net = Net()
     x = net.input(2, 4)

@@ -125,6 +125,16 @@ def test_rf64_is_read_from_a_file_and_refused_from_a_pipe(build, command, smooth
     assert b"RF64 cannot come through a pipe" in done.stderr
 
 
+def test_a_recording_that_was_never_closed_is_refused(build, smoother, tmp_path):
+    soundfile.write(path := tmp_path / "in.wav", NOISE[:, :1], 8000, "PCM_16")
+    header, _, rest = path.read_bytes().partition(b"data")
+    path.write_bytes(header + b"data" + bytes(4) + rest[4:])
+    line = [build / "tools/cli/graphmill", "stream", smoother(), path, "-o", tmp_path / "out.wav", *OPTIONS]
+    done = subprocess.run(line, capture_output=True, check=False)
+    assert done.returncode == 3
+    assert b"no samples" in done.stderr
+
+
 def test_inspect_shows_the_timing(command, smoother):
     assert re.search(r"Receptive field\n +y +2 +1 +1 +1 +3\n", command("inspect", smoother(), "--stream", "x=2").stdout)
 

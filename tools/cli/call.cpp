@@ -24,7 +24,7 @@ Array random_array(gmill_type type, std::span<const int64_t> shape, std::minstd_
 
 // Free sizes at the end of a shape are lengths, heights or widths, and become `length`. The others are batches of 1.
 std::vector<int64_t> with_length(std::vector<int64_t> shape, int64_t length) {
-  for (size_t axis = shape.size(); axis-- > 1 && shape[axis] == GMILL_DYNAMIC;) shape[axis] = length;
+  for (size_t axis = shape.size(); axis > 1 && shape[axis - 1] == GMILL_DYNAMIC; --axis) shape[axis - 1] = length;
   if (shape.size() == 1 && shape[0] == GMILL_DYNAMIC) shape[0] = length;
   std::ranges::replace(shape, GMILL_DYNAMIC, 1);
   return shape;
@@ -83,7 +83,7 @@ void Call::run_on_random_inputs(const std::vector<std::vector<int64_t>>& shapes)
   const bool guessing = std::ranges::any_of(random_inputs_, is_free);
   std::string first_refusal;
   for (const int64_t length : {64, 256, 512, 1, 4096, 16384}) {
-    std::minstd_rand generator;
+    std::minstd_rand generator;  // NOLINT(bugprone-random-generator-seed): runs must repeat
     for (const size_t i : random_inputs_) {
       const std::vector<int64_t> shape = with_length(shapes[i], length);
       // Lengths that suit sound are far too large for the two axes of an image.

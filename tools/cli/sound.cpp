@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <filesystem>
 
 #include "tools/cli/syntax.hpp"
 
@@ -42,6 +43,11 @@ Sound Sound::open(const std::string& path) {
   // libsndfile would skip the first eight bytes of the samples, which turns 24-bit sound into noise.
   if ((sound.info_.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_RF64 && sound.info_.seekable == 0)
     throw Failure(GMILL_IO_ERROR, "cannot read " + sound.name_ + ": RF64 cannot come through a pipe, so name the file");
+  // The samples of a recording that was never closed must not vanish in silence.
+  constexpr std::uintmax_t longest_header = 1024;
+  if (sound.info_.frames == 0 && std::filesystem::is_regular_file(path) &&
+      std::filesystem::file_size(path) > longest_header)
+    throw Failure(GMILL_IO_ERROR, "cannot read " + sound.name_ + ": it is not empty, but its header gives no samples");
   return sound;
 }
 

@@ -4,4 +4,5 @@ channels:
 dependencies:
   - clang-tools =22.1
   - clang-22
+  - llvm-openmp
   - ruff =0.16
