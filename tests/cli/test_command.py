@@ -16,7 +16,7 @@ X = np.arange(12, dtype=np.float32).reshape(4, 3)
 @pytest.mark.parametrize("x", [X, np.asfortranarray(X), X.astype(">f4"), X[:0]], ids=["c", "fortran", "big", "empty"])
 def test_compile_then_run(command, affine, tmp_path, x):
     np.save(tmp_path / "x.npy", x)
-    command("compile", affine, "-o", "graph.gmill")
+    command("compile", affine, "-o", "graph.gmill", "--precision", "f32")
     command("run", "graph.gmill", "--input", "x=x.npy", "--input", "shift=0.5", "-o", "new/folder")
     assert_array_equal(np.load(tmp_path / "new/folder/y.npy"), X[: len(x)] @ WEIGHTS + np.float32(0.5), strict=True)
 

@@ -30,6 +30,15 @@ def test_a_saved_graph_describes_itself_and_runs(affine, tmp_path):
     assert_array_equal(graph.context().run({"x": X, "shift": ONE})["y"], X @ WEIGHTS + 1, strict=True)
 
 
+def test_the_precision_and_the_device_can_be_named_and_others_are_refused(affine):
+    graph = graphmill.compile(affine, precision="f32")
+    assert_array_equal(graph.context(device="cpu").run({"x": X, "shift": ONE})["y"], X @ WEIGHTS + 1)
+    with pytest.raises(graphmill.UnsupportedError, match="must be 'f32'"):
+        graphmill.compile(affine, precision="half")
+    with pytest.raises(graphmill.UnsupportedError, match="must be 'cpu'"):
+        graph.context(device="gpu")
+
+
 def test_results_outlive_later_runs_and_their_context(affine):
     context = graphmill.compile(affine).context()
     results = [context.run({"x": X[:rows], "shift": ONE})["y"] for rows in (4, 0, 1, 4, 2)]

@@ -58,6 +58,7 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, const c
       ->check(CLI::IsMember({"generic", "sse4.2", "avx2", "avx512", "neon"}))
       ->type_name("");
   command.add_flag("--strip", source.strip, "Leave out the names of the model's nodes");
+  command.add_option("--precision", "The precision of arithmetic")->check(CLI::IsMember({"f32"}))->type_name("");
   command.add_option("--optimize", source.optimize, "What to optimize for; the default is speed")
       ->check(CLI::IsMember({"speed", "size", "none"}))
       ->type_name("");

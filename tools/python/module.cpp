@@ -170,10 +170,12 @@ void define_graph(nb::module_& module) {
       .def(
           "context",
           [](const Graph& graph, size_t threads, const std::optional<std::string>& function, bool check_finite,
-             const std::string& backend) {
+             const std::string& backend, const std::string& device) {
+            if (device != "cpu") throw Failure(GMILL_UNSUPPORTED, "the device must be 'cpu', not '" + device + "'");
             return std::make_unique<Context>(graph.handle.get(), threads, function.value_or(""), check_finite, backend);
           },
           "threads"_a = 0, nb::kw_only(), "function"_a = nb::none(), "check_finite"_a = false, "backend"_a = "auto",
+          "device"_a = "cpu",
           "Makes a context that runs on at most `threads` threads. 0 means all that the process may use.")
       .def(
           "stream",

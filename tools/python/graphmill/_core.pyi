@@ -48,7 +48,13 @@ class Graph:
     def reloadable(self) -> list[Argument]: ...
     def reload(self, weights: Mapping[str, ArrayLike]) -> Graph: ...
     def context(
-        self, threads: int = 0, *, function: str | None = None, check_finite: bool = False, backend: str = "auto"
+        self,
+        threads: int = 0,
+        *,
+        function: str | None = None,
+        check_finite: bool = False,
+        backend: str = "auto",
+        device: str = "cpu",
     ) -> Context: ...
     def stream(
         self,
