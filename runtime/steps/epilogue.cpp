@@ -119,6 +119,13 @@ ProductTile choose_tile(const ProductSize& size, int threads, const kernels::Ker
   ProductTile tile{even_block(
       size.rows, streams ? std::max<int64_t>(fitting, 64) : std::clamp<int64_t>(fitting, 24, 192), row_grain)};
   tile.columns = even_block(size.columns, cached_elements / 2 / tile.rows, kernels.gemm_columns);
+  // Threads that share out rows keep their activations from layer to layer, and those that share out columns their
+  // weights. Passing an activation to another core costs several times as much as fetching a weight.
+  if (threads > 1 && size.count == 1 && 8 * size.rows >= size.columns && size.rows >= 2 * row_grain * threads) {
+    tile.rows =
+        even_block(size.rows, ceil_div(size.rows, round_up(ceil_div(size.rows, tile.rows), threads)), row_grain);
+    return tile;
+  }
   const int64_t wanted = threads > 1 ? 4 * threads : 1;
   const int64_t row_tasks = size.count * ceil_div(size.rows, tile.rows);
   if (row_tasks < wanted) {
