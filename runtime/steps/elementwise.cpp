@@ -195,8 +195,9 @@ void Elementwise::run(int64_t rows, int64_t columns, const Source* inputs, const
     for (int64_t column = 0; column < columns; column += width) {
       const int64_t tall = std::min(height, rows - row), wide = std::min(width, columns - column);
       const auto start = [&](const auto& matrix, int64_t size) {
-        return static_cast<std::byte*>(const_cast<void*>(matrix.data)) +
-               (row * matrix.row_stride + column * matrix.column_stride) * size;
+        const void* data = matrix.data;
+        const int64_t offset = (row * matrix.row_stride + column * matrix.column_stride) * size;
+        return const_cast<std::byte*>(static_cast<const std::byte*>(data)) + offset;
       };
       std::byte* free = scratch;
       const auto take_register = [&] { return std::exchange(free, free + register_bytes_); };
