@@ -11,6 +11,9 @@ project(
 cpp = meson.get_compiler('cpp')
 # Designated initialisers leave out the fields that keep their defaults.
 add_project_arguments(cpp.get_supported_arguments('-Wno-missing-field-initializers'), language: 'cpp')
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+endif
 
 # A wheel holds no symbolic links, so there each library is loaded by its file's full name.
 library_soversion = get_option('wheel') ? meson.project_version() : meson.project_version().split('.')[0]

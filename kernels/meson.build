@@ -56,6 +56,10 @@ if get_option('b_sanitize') not in ['none', '']
     '-fno-sanitize-address-use-after-scope',
   )
 endif
+if get_option('fuzzers')
+  # Their comparisons are loop counters, which teach a fuzzer nothing.
+  kernel_flags += '-fno-sanitize-coverage=trace-cmp'
+endif
 
 kernel_libraries = {}
 foreach namespace, isa : instruction_sets

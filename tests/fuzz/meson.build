@@ -8,12 +8,8 @@ foreach name, needs : fuzz_targets
   sources = [name + '.cpp', 'exercise.cpp']
   common = {'include_directories': project_includes, 'dependencies': needs}
   replayers += executable('replay-' + name, sources, 'replay.cpp', kwargs: common)
-  if not get_option('fuzzers')
-    continue
+  if get_option('fuzzers')
+    sources += name == 'graph' ? 'graph_mutator.cpp' : []
+    executable('fuzz-' + name, sources, link_args: '-fsanitize=fuzzer', kwargs: common)
   endif
-  if name == 'graph'
-    sources += ['graph_mutator.cpp', 'baseline_only.cpp', library_sources]
-    common += {'dependencies': runtime_core_dep, 'cpp_args': version_define}
-  endif
-  executable('fuzz-' + name, sources, link_args: '-fsanitize=fuzzer', kwargs: common)
 endforeach
