@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cerrno>
 #include <charconv>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -115,6 +116,14 @@ int64_t least_quota(const std::string& top, std::string_view line_mark) {
   return least;
 }
 
+// A file in the folder of `path` that has no name, so that it goes with the process. Returns a link to it, or nothing
+// if the file system has no such files.
+std::string open_unnamed(std::optional<Descriptor>& file, const std::string& path) {
+  file.emplace(path.substr(0, path.rfind('/') + 1) + ".", O_WRONLY | O_TMPFILE);
+  const std::string link = cat("/proc/self/fd/", file->number());
+  return ::access(link.c_str(), F_OK) == 0 ? link : "";
+}
+
 int count_cores() {
   cpu_set_t allowed;
   const int64_t cores =
@@ -124,6 +133,8 @@ int count_cores() {
 }
 
 #else
+
+std::string open_unnamed(std::optional<Descriptor>& /*file*/, const std::string& /*path*/) { return ""; }
 
 int count_cores() { return static_cast<int>(std::thread::hardware_concurrency()); }
 
@@ -159,14 +170,23 @@ void replace_file(const std::string& path, const std::function<void(const ByteSi
   }
   static std::atomic<int> serial = 0;
   const std::string partial = cat(path, ".", process_id(), "-", serial++, ".partial");
-  const Descriptor file(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-  if (file.number() < 0) fail_to("write", path);
+  std::optional<Descriptor> file;
+  const std::string unnamed = open_unnamed(file, path);
+  if (unnamed.empty()) file.emplace(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  if (file->number() < 0) fail_to("write", path);
   try {
     // A private file stays private.
-    if (exists && ::fchmod(file.number(), status.st_mode & 0777) != 0) fail_to("write", path);
-    write_in_huge_pages(file.number(), produce, path);
-    approve(partial);
-    if (::fsync(file.number()) != 0 || ::rename(partial.c_str(), path.c_str()) != 0) fail_to("write", path);
+    if (exists && ::fchmod(file->number(), status.st_mode & 0777) != 0) fail_to("write", path);
+    write_in_huge_pages(file->number(), produce, path);
+    approve(unnamed.empty() ? partial : unnamed);
+    if (::fsync(file->number()) != 0) fail_to("write", path);
+    // A link cannot replace a file, so the new one has the other name for an instant.
+    if (!unnamed.empty()) {
+      ::unlink(partial.c_str());
+      if (::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, partial.c_str(), AT_SYMLINK_FOLLOW) != 0)
+        fail_to("write", path);
+    }
+    if (::rename(partial.c_str(), path.c_str()) != 0) fail_to("write", path);
   } catch (...) {
     ::unlink(partial.c_str());
     throw;

@@ -50,9 +50,10 @@ def test_a_full_disk_leaves_the_earlier_file_and_no_other(recompile, tmp_path):
         assert_multiplies_by(graphmill.load(tmp_path / "graph"), EARLIER)
 
 
-def test_a_compile_that_is_killed_as_it_writes_leaves_the_earlier_file(recompile, tmp_path):
+def test_a_compile_that_is_killed_as_it_writes_leaves_the_earlier_file_and_no_other(recompile, tmp_path):
     for size in SIZES:
         assert recompile(size).returncode == -signal.SIGXFSZ
+        assert sorted(path.name for path in tmp_path.iterdir()) == ["graph", "later.onnx"]
         assert_multiplies_by(graphmill.load(tmp_path / "graph"), EARLIER)
 
 
