@@ -1,6 +1,7 @@
 // The C API of graphmill/compile.h.
 #include <algorithm>
 
+#include "compiler/builder/cancellation.hpp"
 #include "compiler/compile.hpp"
 #include "runtime/api/guard.hpp"
 #include "runtime/ir/layout.hpp"
@@ -63,7 +64,9 @@ gmill_status compile_with(const gmill_compile_options* options, const char* sour
                           auto&& action) {
   const gmill_status status = guard([&] {
     required(graph, "graph") = nullptr;
-    *graph = options ? action(*options) : action(CompileOptions{});
+    const CompileOptions defaults;
+    const CompileOptions& own = options ? *options : defaults;
+    *graph = cancellable({own.cancel, own.cancel_user}, [&] { return action(own); });
   });
   return options ? options->messages.report(status, source) : status;
 }
@@ -194,6 +197,14 @@ gmill_status gmill_compile_options_get_message_callback(const gmill_compile_opti
   return guard([&] {
     required(callback, "callback") = required(options, "options").messages.callback;
     required(user, "user") = options->messages.user;
+  });
+}
+
+gmill_status gmill_compile_options_set_cancel_callback(gmill_compile_options* options, gmill_cancel_fn callback,
+                                                       void* user) {
+  return guard([&] {
+    required(options, "options").cancel = callback;
+    options->cancel_user = user;
   });
 }
 

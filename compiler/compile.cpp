@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "compiler/builder/cancellation.hpp"
 #include "compiler/builder/functions.hpp"
 #include "compiler/coreml/import.hpp"
 #include "compiler/file/writer.hpp"
@@ -64,6 +65,7 @@ void check_names(const Module& module) {
 
 gmill_graph* write_and_open(const Module& module, const CompileOptions& options) {
   check_names(module);
+  poll_cancellation();
   const FileWriter writer(module, options.debug_info);
   options.messages.send(GMILL_MESSAGE_INFO, nullptr, "the graph file has ", writer.size(), " bytes");
   const auto produce = [&](const ByteSink& sink) { writer.write(sink); };

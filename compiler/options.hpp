@@ -27,6 +27,8 @@ struct CompileOptions {
   gmill_precision precision = GMILL_PRECISION_F32;
   std::set<std::string> float32_layers;
   Messages messages;
+  gmill_cancel_fn cancel = nullptr;
+  void* cancel_user = nullptr;
   gmill_optimization optimization = GMILL_OPTIMIZE_SPEED;
   std::map<std::string, std::vector<Range>> shapes;           // By input. To be intersected with the model's own.
   std::map<std::string, std::shared_ptr<const Weight>> pins;  // By input. To be converted to its type.

@@ -78,7 +78,7 @@ Context::~Context() {
 
 void Context::replace_machine(int threads, const Host& host, bool keeps_loans) {
   auto machine = std::make_unique<Machine>(machine_->kernels(), threads, host);
-  machine->canceller = machine_->canceller;
+  machine->canceller.callback = machine_->canceller.callback;
   machine->is_profiling = machine_->is_profiling;
   machine->checks_values = machine_->checks_values;
   std::vector<std::unique_ptr<Instance>> instances;

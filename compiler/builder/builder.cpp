@@ -4,6 +4,7 @@
 #include <string_view>
 #include <unordered_set>
 
+#include "compiler/builder/cancellation.hpp"
 #include "compiler/builder/canonical.hpp"
 #include "compiler/builder/functions.hpp"
 #include "compiler/builder/producers.hpp"
@@ -91,6 +92,7 @@ void Builder::set_sources(std::vector<std::string> sources) {
   constexpr int most = 1'000'000;
   if (++*state_->operation_count > most)
     fail(GMILL_UNSUPPORTED, "with its functions and loops written out, the model has over ", most, " operations");
+  poll_cancellation();
   constraints().node = sources.empty() ? "" : sources.front();
   state_->sources = std::move(sources);
 }

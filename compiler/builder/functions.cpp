@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "compiler/builder/cancellation.hpp"
 #include "runtime/plan/evaluate.hpp"
 
 namespace gmill {
@@ -144,7 +145,12 @@ std::shared_ptr<const Weight> evaluate_constant(const Function& function, ValueI
   if (const auto& weight = function.values[value].weight) return weight;
   const Function expression = constant_expression(function, value);
   check_growth(expression);
-  return evaluate(expression)[0];
+  try {
+    return evaluate(expression, {}, compile_cancel_callback)[0];
+  } catch (const Error& error) {
+    if (error.status() == GMILL_CANCELLED) throw CompileCancelled();
+    throw;
+  }
 }
 
 }  // namespace gmill

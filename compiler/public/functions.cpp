@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/builder/cancellation.hpp"
 #include "compiler/compile.hpp"
 #include "compiler/public/handles.hpp"
 #include "compiler/public/stream_axes.hpp"
@@ -71,7 +72,7 @@ gmill_status gmill_compile_from_builders(size_t count, gmill_builder* const* bui
     for (gmill_builder* builder : array_of(builders, count, "builders"))
       sources.push_back(source_of(required(builder, "builder"), own));
     check_shared_weights(sources);
-    *graph = compile(std::move(sources), own);
+    *graph = cancellable({own.cancel, own.cancel_user}, [&] { return compile(std::move(sources), own); });
   });
   return options ? options->messages.report(status, nullptr) : status;
 }

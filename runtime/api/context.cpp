@@ -154,8 +154,8 @@ gmill_status gmill_context_execute_batch(gmill_context* context, const char* fun
 
 gmill_status gmill_context_set_cancel_callback(gmill_context* context, gmill_cancel_fn callback, void* user) {
   return with(context, nullptr, [&](Context& own) {
-    own.machine().canceller = {callback, user};
-    if (own.streaming) own.streaming->stream().machine().canceller = {callback, user};
+    own.machine().canceller.callback = {callback, user};
+    if (own.streaming) own.streaming->stream().machine().canceller.callback = {callback, user};
   });
 }
 

@@ -53,7 +53,7 @@ gmill_status gmill_stream_get_real_time_guarantee(const gmill_stream* stream, bo
 }
 
 gmill_status gmill_stream_set_cancel_callback(gmill_stream* stream, gmill_cancel_fn callback, void* user) {
-  return with(stream, [&](Stream& own) { own.machine().canceller = {callback, user}; });
+  return with(stream, [&](Stream& own) { own.machine().canceller.callback = {callback, user}; });
 }
 
 gmill_status gmill_graph_can_stream(const gmill_graph* graph, const char* function, bool* can_stream) {

@@ -11,6 +11,7 @@ namespace gmill {
 namespace kernels {
 struct Kernels;
 }
+class Canceller;
 class Executor;
 
 // Arguments and workspace can move between calls, so an address is one of the call's bases and an offset in bytes.
@@ -100,6 +101,8 @@ class StepSetup {
   virtual int slot(const Dim& dim) = 0;
   // An executor for one of the node's bodies. It lives as long as the step.
   virtual Executor& body(int index) = 0;
+  // For a step whose single tasks can be long. It lives as long as the step.
+  virtual Canceller& canceller() = 0;
 
  protected:
   ~StepSetup() = default;

@@ -1,5 +1,6 @@
 #include "runtime/ops/recurrent.hpp"
 
+#include "runtime/cancel.hpp"
 #include "runtime/steps/nest.hpp"
 #include "runtime/steps/pack.hpp"
 
@@ -14,8 +15,9 @@ size_t float_input_count(Cell cell) { return cell == Cell::RnnTanh || cell == Ce
 // The sequences of a batch never meet, so a task takes a few of them through all of time.
 class RecurrentStep final : public Step {
  public:
-  RecurrentStep(const Recurrent& op, const StepSetup& setup)
+  RecurrentStep(const Recurrent& op, StepSetup& setup)
       : kernels_(setup.kernels()),
+        canceller_(setup.canceller()),
         cell_(op.cell),
         reverse_(op.reverse),
         has_lengths_(setup.inputs().size() > float_input_count(op.cell)) {}
@@ -31,6 +33,7 @@ class RecurrentStep final : public Step {
     steps_ = shape[0], batch_ = shape[1], size_ = shape[2];
     gates_ = gate_count(cell_) * size_;
     block_ = has_lengths_ ? 1 : even_block(batch_, std::min(most_rows, ceil_div(batch_, sizes.threads)));
+    stretch_ = 1 + stretch_work / block_ / (size_ + 16) / (gates_ + 16);  // Even the smallest cell has a cost.
     const int64_t scratch = std::min(batch_, most_rows) * (gates_ + size_) * static_cast<int64_t>(sizeof(float));
     return {ceil_div(batch_, block_), scratch, 2 * steps_ * batch_ * size_ * gates_};
   }
@@ -43,11 +46,26 @@ class RecurrentStep final : public Step {
 
  private:
   static constexpr int64_t most_rows = 48;
+  // In multiply-adds, which take about a millisecond.
+  static constexpr int64_t stretch_work = 1 << 24;
 
   struct Strided {
     Address address;
     int64_t time = 0, row = 0;
   };
+
+  // The host may cancel between them.
+  void run_in_stretches(kernels::Recurrence loop) const {
+    for (int64_t left = loop.steps;; canceller_.poll_in_task()) {
+      loop.steps = std::min(left, stretch_);
+      kernels_.recur(loop);
+      left -= loop.steps;
+      if (left == 0) return;
+      loop.hidden = {loop.y.data + (loop.steps - 1) * loop.y_step, loop.y.row_stride, 1};
+      loop.x.data += loop.steps * loop.x_step;
+      loop.y.data += loop.steps * loop.y_step;
+    }
+  }
 
   void run_rows(const Frame& frame, int64_t row, float* scratch) const {
     const int64_t rows = std::min(block_, batch_ - row);
@@ -73,7 +91,7 @@ class RecurrentStep final : public Step {
     loop.candidate = frame.at<float>(inputs_[Third].address);
     loop.scratch = scratch;
     if (cell_ == Cell::Lstm) copy(matrix(inputs_[Third]), loop.state = matrix(outputs_[2]));
-    kernels_.recur(loop);
+    run_in_stretches(loop);
 
     const kernels::Matrix<float> latest{loop.y.data + (length - 1) * loop.y_step, y.row_stride, 1};
     copy(length > 0 ? latest : hidden, matrix(outputs_[1]));
@@ -81,12 +99,13 @@ class RecurrentStep final : public Step {
   }
 
   const kernels::Kernels& kernels_;
+  Canceller& canceller_;
   Cell cell_;
   bool reverse_, has_lengths_;
   std::array<Strided, 5> inputs_;
   std::array<Strided, 3> outputs_;
   Strided lengths_;
-  int64_t steps_ = 0, batch_ = 0, size_ = 0, gates_ = 0, block_ = 1;
+  int64_t steps_ = 0, batch_ = 0, size_ = 0, gates_ = 0, block_ = 1, stretch_ = 1;
 };
 
 }  // namespace

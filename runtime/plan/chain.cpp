@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "runtime/cancel.hpp"
 #include "runtime/memory.hpp"
 
 namespace gmill {
@@ -75,8 +76,12 @@ class Chain::Runner {
   std::array<Held, most_links> held_{};
 };
 
-Chain::Chain(const ChainPlan& plan, std::vector<int> bases, size_t base_count)
-    : plan_(plan), bases_(std::move(bases)), base_count_(base_count), members_(plan.links.size() + 1) {}
+Chain::Chain(const ChainPlan& plan, std::vector<int> bases, size_t base_count, Canceller& canceller)
+    : plan_(plan),
+      bases_(std::move(bases)),
+      base_count_(base_count),
+      canceller_(canceller),
+      members_(plan.links.size() + 1) {}
 
 void Chain::set_member(size_t index, const Step& step, const Sizes& sizes, const Work& work, int64_t before) {
   Member& member = members_[index];
@@ -130,8 +135,10 @@ Work Chain::resize(const Sizes& sizes) {
 
 void Chain::run(const Frame& frame, int64_t first, int64_t last, std::byte* scratch) const {
   Runner runner(*this, frame, scratch);
-  for (int64_t band = first * bands_ / tasks_; band < last * bands_ / tasks_; ++band)
+  for (int64_t band = first * bands_ / tasks_; band < last * bands_ / tasks_; ++band) {
+    canceller_.poll_in_task();
     runner.run_band(members_.size() - 1, band);
+  }
 }
 
 }  // namespace gmill

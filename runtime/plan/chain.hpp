@@ -13,7 +13,7 @@ namespace gmill {
 class Chain final : public Step {
  public:
   // `bases` are all that the steps use, among `base_count`.
-  Chain(const ChainPlan& plan, std::vector<int> bases, size_t base_count);
+  Chain(const ChainPlan& plan, std::vector<int> bases, size_t base_count, Canceller& canceller);
 
   // For each step in turn, as it is resized. `before` is the padding of its link's window.
   void set_member(size_t index, const Step& step, const Sizes& sizes, const Work& work, int64_t before);
@@ -51,6 +51,7 @@ class Chain final : public Step {
   const ChainPlan& plan_;
   std::vector<int> bases_;
   size_t base_count_;
+  Canceller& canceller_;
   std::vector<Member> members_;
   int64_t bands_ = 0, tasks_ = 0, steps_scratch_ = 0;
 };

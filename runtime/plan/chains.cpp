@@ -28,7 +28,7 @@ void Executor::make_chains() {
       if (task < plan.last()) is_link_[placed.placements[node.outputs[0]].buffer] = true;
       stages_[task].chain = static_cast<int>(chains_.size());
     }
-    chains_.push_back({&plan, std::make_unique<Chain>(plan, std::move(bases), bases_.size())});
+    chains_.push_back({&plan, std::make_unique<Chain>(plan, std::move(bases), bases_.size(), machine_.canceller)});
   }
 }
 
@@ -53,6 +53,7 @@ bool Executor::run_chain(size_t task) {
     return false;
   }
   if (task > plan->first) return true;
+  machine_.canceller.poll();
   chain->is_timed = machine_.is_profiling;
   const Frame frame{bases_.data()};
   is_shared ? machine_.run_shared(*chain, frame, tasks) : machine_.run_alone(*chain, frame, tasks);

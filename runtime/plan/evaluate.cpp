@@ -18,9 +18,11 @@ size_t symbol_count(const Function& function) {
 }  // namespace
 
 std::vector<std::shared_ptr<const Weight>> evaluate(const Function& function,
-                                                    std::span<const std::span<const std::byte>> inputs) {
+                                                    std::span<const std::span<const std::byte>> inputs,
+                                                    CancelCallback cancel) {
   const Schedule schedule(function);
   Machine machine(kernels::baseline_kernels(), 1);
+  machine.canceller.callback = cancel;
   std::vector<int64_t> symbols(symbol_count(function));
   Executor executor(schedule, machine, symbols);
   for (size_t i = 0; i < inputs.size(); ++i) {

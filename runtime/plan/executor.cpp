@@ -15,8 +15,9 @@ bool is_worth_sharing(const Executor::Cost& cost, bool follows_shared) {
 }
 
 // Each takes a few milliseconds.
-int64_t slice_count(const Executor::Cost& cost) {
-  return 1 + (cost.flops / 32 + cost.activation_bytes + cost.weight_bytes) / (16 << 20);
+int64_t slice_count(const Executor::Cost& cost, int threads) {
+  const int64_t for_one_thread = (cost.flops / 32 + cost.activation_bytes + cost.weight_bytes) / (16 << 20);
+  return for_one_thread < threads ? 1 : 1 + for_one_thread / threads;
 }
 
 bool overlap(Executor::Bytes a, Executor::Bytes b) {
@@ -43,6 +44,7 @@ class Executor::Setup final : public StepSetup {
   }
 
   const kernels::Kernels& kernels() const override { return executor_.machine_.kernels(); }
+  Canceller& canceller() override { return executor_.machine_.canceller; }
   Types inputs() const override { return inputs_; }
   Types outputs() const override { return outputs_; }
   const Weight* weight(int input) const override { return placed_.values[node_.inputs[input]].weight.get(); }
@@ -256,28 +258,28 @@ void Executor::check_values(size_t task) {
   fail(GMILL_INVALID_DATA, "step ", task, ", ", describe(node.op), ", gives a NaN or an infinity", origin);
 }
 
-void Executor::run_stage_in_slices(size_t task) {
-  const Stage& stage = stages_[task];
-  if (stage.chain >= 0 && run_chain(task)) return machine_.canceller.poll();
-  machine_.run_in_slices(*stage.step, {bases_.data()}, stage.tasks, stage.is_shared, slice_count(costs_[task]));
-}
-
 void Executor::run_stages(size_t first, size_t last) {
   const Frame frame{bases_.data()};
   size_t task = first;
   const auto run_stage = [&] {
     const auto& [step, tasks, is_shared, chain] = stages_[task];
     if (chain >= 0 && run_chain(task)) return;
-    if (tasks > 0) is_shared ? machine_.run_shared(*step, frame, tasks) : machine_.run_alone(*step, frame, tasks);
+    if (tasks == 0) return;
+    if (machine_.canceller.callback.function) {
+      const int64_t slices = slice_count(costs_[task], is_shared ? machine_.threads() : 1);
+      if (slices > 1) return machine_.run_in_slices(*step, frame, tasks, is_shared, slices);
+      machine_.canceller.poll();
+    }
+    is_shared ? machine_.run_shared(*step, frame, tasks) : machine_.run_alone(*step, frame, tasks);
   };
   try {
-    if (!machine_.is_profiling && !machine_.checks_values && !machine_.canceller.callback) {
+    if (!machine_.is_profiling && !machine_.checks_values) {
       for (; task < last; ++task) run_stage();
       return;
     }
     using Clock = std::chrono::steady_clock;
     for (auto start = machine_.is_profiling ? Clock::now() : Clock::time_point(); task < last; ++task) {
-      machine_.canceller.callback ? run_stage_in_slices(task) : run_stage();
+      run_stage();
       if (machine_.checks_values) check_values(task);
       if (!machine_.is_profiling || is_on_device(task)) continue;
       const auto before = std::exchange(start, Clock::now());

@@ -123,7 +123,6 @@ class Executor {
   void bind_symbols(int segment);
   void take_outputs(int segment);
   void run_stages(size_t first, size_t last);
-  void run_stage_in_slices(size_t task);
   void check_values(size_t task);
   bool is_on_device(size_t task) const { return device_ && !device_->why_not(task); }
   void run_with_device(size_t first, size_t last);

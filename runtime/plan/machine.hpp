@@ -1,10 +1,10 @@
 // What the steps of one context run on: kernels, threads, allocators, and scratch memory for each thread.
 #pragma once
 
-#include "graphmill/limits.h"
 #include "kernels/kernels.hpp"
 #include "runtime/backends/delegate.hpp"
 #include "runtime/backends/device.hpp"
+#include "runtime/cancel.hpp"
 #include "runtime/ir/step.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/threads/pool.hpp"
@@ -17,15 +17,6 @@ struct Host {
   Allocator workspace, outputs;
   BackendChoice backend;
   std::shared_ptr<device::Session> device;
-};
-
-struct Canceller {
-  gmill_cancel_fn callback = nullptr;
-  void* user = nullptr;
-
-  void poll() const {
-    if (callback && callback(user)) fail(GMILL_CANCELLED, "the host cancelled the call");
-  }
 };
 
 class Machine {
@@ -82,7 +73,7 @@ class Machine {
   }
 
   // Gives the canceller a turn before each slice.
-  void run_in_slices(const Step& step, const Frame& frame, int64_t tasks, bool is_shared, int64_t slices) const {
+  void run_in_slices(const Step& step, const Frame& frame, int64_t tasks, bool is_shared, int64_t slices) {
     const int64_t length = round_up(ceil_div(tasks, slices), is_shared ? threads_ : 1);
     for (int64_t start = 0; start < tasks; start += length) {
       canceller.poll();

@@ -78,8 +78,8 @@ def test_an_endless_loop_can_be_cancelled():
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_one_long_step_is_cut_into_slices_that_change_no_bit(threads):
-    x = api.random(1024, 1024)
-    context = new_context(compiled(api.model("f (float[1024, 1024] x) => (float[a, b] y) { y = MatMul(x, w) }", w=x)))
+    x, w = api.random(1024 * threads, 1024), api.random(1024, 1024)
+    context = new_context(compiled(api.model("f (float[a, 1024] x) => (float[a, b] y) { y = MatMul(x, w) }", w=w)))
     c.context_set_thread_count(context, threads)
     whole, (never, calls), (midway, _) = run(context, x), after(0), after(3)
     c.context_set_cancel_callback(context, never, None)
@@ -89,7 +89,7 @@ def test_one_long_step_is_cut_into_slices_that_change_no_bit(threads):
     with fails(CANCELLED, "make_y"):
         run(context, x)
     c.context_set_cancel_callback(context, None, None)
-    api.assert_close(run(context, x), x @ x)
+    api.assert_close(run(context, x), x @ w)
 
 
 def test_a_stream_can_be_cancelled():

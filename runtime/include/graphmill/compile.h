@@ -6,6 +6,7 @@
 #define GRAPHMILL_COMPILE_H
 
 #include "graphmill/graphmill.h"
+#include "graphmill/limits.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -97,6 +98,13 @@ GMILL_API gmill_status gmill_compile_options_get_message_callback(const gmill_co
 /* Joins the gmill_message_level values that the callback gets. */
 GMILL_API gmill_status gmill_compile_options_set_message_mask(gmill_compile_options* options, uint32_t mask);
 GMILL_API gmill_status gmill_compile_options_get_message_mask(const gmill_compile_options* options, uint32_t* mask);
+
+/* ---- Cancelling ---- */
+
+/* The thread that compiles asks `callback` at each operation of each pass, and while it folds constants. A cancelled
+ * compile has written nothing. NULL, the default, never cancels. */
+GMILL_API gmill_status gmill_compile_options_set_cancel_callback(gmill_compile_options* options,
+                                                                 gmill_cancel_fn callback, void* user);
 
 /* ---- The model's tensors ---- */
 
