@@ -83,6 +83,7 @@ OptionsHandle options_for(const CompileRequest& request) {
   for (const auto& [input, axis] : request.stream_axes)
     check(GMILL_FIND(gmill_compile_options_set_stream_axis)(options, input.c_str(), axis));
   set_choices(options, request);
+  check(GMILL_FIND(gmill_compile_options_set_cancel_callback)(options, request.cancel, request.cancel_user));
   check(GMILL_FIND(gmill_compile_options_set_target_single_thread)(options, request.single_thread));
   return owner;
 }

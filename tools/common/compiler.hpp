@@ -35,6 +35,8 @@ struct CompileRequest {
   std::map<std::string, int> stream_axes;
   std::string precision = "f32";
   std::vector<std::string> keep_float32;
+  gmill_cancel_fn cancel = nullptr;
+  void* cancel_user = nullptr;
 };
 
 // The address of a function of either library.

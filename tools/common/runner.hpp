@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "graphmill/limits.h"
 #include "tools/common/device.hpp"
 
 namespace gmill::tools {
@@ -67,6 +68,9 @@ class Runner {
   void set_device(const DeviceChoice& device);
   const std::string& device() const { return device_; }
 
+  void set_cancel_callback(gmill_cancel_fn callback, void* user) {
+    check(gmill_context_set_cancel_callback(context_.get(), callback, user));
+  }
   void set_profiling(bool enabled) { check(gmill_context_set_profiling(context_.get(), enabled)); }
   void check_finite(bool enabled) { check(gmill_context_enable_nan_and_inf_checks(context_.get(), enabled)); }
   std::vector<Step> steps();

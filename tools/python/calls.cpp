@@ -15,6 +15,8 @@ std::vector<nb::object> names_of(const std::vector<gmill_tensor>& tensors) {
 std::unique_lock<std::mutex> take_turn(std::mutex& mutex) {
   std::unique_lock lock(mutex, std::try_to_lock);
   if (!lock) {
+    if (is_in_signal_handler())
+      throw Failure(GMILL_INVALID_ARGUMENT, "a signal handler cannot use a context or a stream that is running");
     // The thread whose turn it is needs the GIL to finish.
     const nb::gil_scoped_release released;
     lock.lock();

@@ -5,6 +5,7 @@
 
 #include "tools/common/runner.hpp"
 #include "tools/python/arrays.hpp"
+#include "tools/python/signals.hpp"
 
 namespace gmill::tools {
 

@@ -13,6 +13,7 @@ Context::Context(const gmill_graph* graph, size_t threads, const std::string& fu
   runner_.set_backend(backend);
   runner_.set_device(device);
   runner_.check_finite(check_finite);
+  runner_.set_cancel_callback(SignalWatch::poll, &signals_);
   std::vector<gmill_intent> intents(output_names_.size() + input_names_.size());
   check(gmill_graph_get_argument_intents(graph, name_or_null(function), intents.size(), intents.data()));
   for (size_t i = 0; i < input_names_.size(); ++i)
@@ -41,6 +42,7 @@ nb::dict Context::call(nb::handle inputs) {
   }
   {
     const nb::gil_scoped_release released;
+    signals_ = {};
     runner_.execute();
   }
   for (size_t i = 0; !settled && i < output_names_.size(); ++i) {

@@ -21,6 +21,7 @@ class Context {
   nb::dict call(nb::handle inputs);
 
   std::mutex mutex_;
+  SignalWatch signals_;
   Runner runner_;
   std::vector<nb::object> input_names_, output_names_;
   std::vector<size_t> in_outs_;               // Among the inputs.

@@ -23,5 +23,5 @@ nanobind_dep = declare_dependency(
 numpy_headers = run_command(python, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip()
 numpy_dep = declare_dependency(compile_args: '-isystem' + numpy_headers)
 
-module_sources = files('arrays.cpp', 'buffers.cpp', 'calls.cpp', 'context.cpp', 'module.cpp', 'stream.cpp')
+module_sources = files('arrays.cpp', 'buffers.cpp', 'calls.cpp', 'context.cpp', 'module.cpp', 'signals.cpp', 'stream.cpp')
 subdir('graphmill')

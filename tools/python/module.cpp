@@ -37,6 +37,7 @@ void raise_failure(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
   } catch (const Failure& failure) {
+    if (PyErr_Occurred()) return;  // A signal handler raised, and so cancelled the call.
     const nb::object types = nb::module_::import_("graphmill.errors").attr("BY_STATUS");
     const nb::object type = types[nb::int_(static_cast<int>(failure.status()))];
     PyErr_Format(type.ptr(), "%s", failure.what());
@@ -90,6 +91,9 @@ Graph compile_model(const nb::bytes& model, bool is_path, const std::vector<uint
     request.pins.push_back(named_tensor("pin", input, arrays.emplace_back(value)));
   // Calls on a builder hold the GIL, which keeps other threads from changing it meanwhile.
   if (!builders.empty()) return {compile(request)};
+  SignalWatch signals;
+  request.cancel = SignalWatch::poll;
+  request.cancel_user = &signals;
   const nb::gil_scoped_release released;
   return {compile(request)};
 }
@@ -287,6 +291,7 @@ void define_context(nb::module_& module) {
 NB_MODULE(_core, module) {
   using namespace gmill::tools;
   import_numpy();
+  find_main_thread();
   nb::set_leak_warnings(false);  // A daemon thread may rightly hold a context when the interpreter ends.
   nb::register_exception_translator(raise_failure);
   define_context(module);
@@ -303,5 +308,9 @@ NB_MODULE(_core, module) {
   });
   module.def("find_function", [](const char* name) { return std::bit_cast<uintptr_t>(find_function(name)); });
   module.def("instruction_set", instruction_set, "The instruction set of the kernels in this process.");
+  module.def(
+      "set_memory_limit", [](std::optional<size_t> size) { gmill_set_memory_limit(size.value_or(SIZE_MAX)); },
+      "size"_a.none(), "Caps the bytes that Graphmill holds in this process. None is no cap.");
+  module.def("memory_in_use", gmill_memory_in_use, "The bytes that count towards the cap now.");
   module.attr("__version__") = gmill_version();
 }

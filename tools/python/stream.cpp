@@ -34,6 +34,7 @@ Stream::Stream(const gmill_graph* graph, size_t threads, const std::string& func
     : streamer_(graph, function, threads, fixed_latency, device),
       input_names_(names_of(streamer_.signature().inputs)),
       output_names_(names_of(streamer_.signature().outputs)) {
+  check(gmill_stream_set_cancel_callback(streamer_.handle(), SignalWatch::poll, &signals_));
   if (capacity != 0) streamer_.capacity = capacity;
   const Signature whole(graph, function);
   for (const auto& [name, value] : initial_states) {
@@ -68,6 +69,7 @@ nb::dict Stream::collect(const std::function<void(const Streamer::Sink&)>& actio
   std::vector<std::vector<Copy>> pieces(output_names_.size());
   {
     const nb::gil_scoped_release released;
+    signals_ = {};
     action([&](std::span<const gmill_tensor> outputs) {
       for (size_t i = 0; i < outputs.size(); ++i) pieces[i].emplace_back(outputs[i]);
     });
@@ -128,6 +130,7 @@ void Stream::settle(nb::handle silence, size_t repeats) {
   std::vector<DenseArray> arrays;
   const std::vector<gmill_tensor> tensors = tensors_of(all, arrays);
   const nb::gil_scoped_release released;
+  signals_ = {};
   streamer_.make_room(tensors);
   check(gmill_stream_settle(streamer_.handle(), tensors.size(), tensors.data(), repeats));
 }

@@ -35,6 +35,7 @@ class Stream {
   nb::dict collect(const std::function<void(const Streamer::Sink&)>& action);
 
   std::mutex mutex_;
+  SignalWatch signals_;
   Streamer streamer_;
   std::vector<nb::object> input_names_, output_names_;
 };

@@ -12,7 +12,16 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from graphmill import _core
-from graphmill._core import Context, Graph, Stream, __version__, devices, instruction_set
+from graphmill._core import (
+    Context,
+    Graph,
+    Stream,
+    __version__,
+    devices,
+    instruction_set,
+    memory_in_use,
+    set_memory_limit,
+)
 from graphmill.builder import Builder, Direction, Size, Tensor
 from graphmill.errors import (
     Error,
@@ -70,6 +79,8 @@ __all__ = [
     "instruction_set",
     "load",
     "make_context",
+    "memory_in_use",
+    "set_memory_limit",
 ]
 
 _Path = str | os.PathLike[str]
