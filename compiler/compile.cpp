@@ -13,6 +13,7 @@
 #include "compiler/streaming/streaming.hpp"
 #include "runtime/file/reader.hpp"
 #include "runtime/memory.hpp"
+#include "runtime/pages.hpp"
 #include "runtime/system.hpp"
 
 namespace gmill {
@@ -63,12 +64,28 @@ void check_names(const Module& module) {
   }
 }
 
+// The system caches a file in pieces as large as its writes. Huge pages take a fraction of the time to map.
+void write_in_huge_pages(const FileWriter& writer, const ByteSink& sink) {
+  std::vector<std::byte> page;
+  writer.write([&](std::span<const std::byte> bytes) {
+    while (!bytes.empty()) {
+      const auto part = bytes.first(std::min<uint64_t>(bytes.size(), huge_page - page.size()));
+      page.insert(page.end(), part.begin(), part.end());
+      bytes = bytes.subspan(part.size());
+      if (std::ssize(page) < huge_page) return;
+      sink(page);
+      page.clear();
+    }
+  });
+  sink(page);
+}
+
 gmill_graph* write_and_open(const Module& module, const CompileOptions& options) {
   check_names(module);
   poll_cancellation();
   const FileWriter writer(module, options.debug_info);
   options.messages.send(GMILL_MESSAGE_INFO, nullptr, "the graph file has ", writer.size(), " bytes");
-  const auto produce = [&](const ByteSink& sink) { writer.write(sink); };
+  const auto produce = [&](const ByteSink& sink) { write_in_huge_pages(writer, sink); };
   // Opening can still refuse the graph, so it comes before anything is overwritten.
   OwnedGraph graph(nullptr, gmill_graph_destroy);
   if (options.output_fd < 0 && !options.output_path.empty()) {

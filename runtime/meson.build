@@ -7,6 +7,8 @@ graph_schema = custom_target(
   command: [find_program('flatc', native: true), '--cpp', '--cpp-std', 'c++17', '-o', '@OUTDIR@', '@INPUT@'],
 )
 
+configure_file(output: 'release.hpp', configuration: {'GMILL_RELEASE': meson.project_version().replace('.', ', ')})
+
 # What the compiler needs too: operators and their shape rules, and enough to run them when it folds constants.
 core_sources = files(
   'backends/delegate.cpp',
@@ -71,7 +73,7 @@ core_sources = files(
   'steps/window_step.cpp',
   'steps/winograd_conv.cpp',
   'streams/form.cpp',
-  'system.cpp',
+  host_machine.system() == 'windows' ? 'system/windows.cpp' : 'system/posix.cpp',
   'tensors.cpp',
   'threads/pool.cpp',
 )

@@ -5,22 +5,16 @@
 #include <cstdint>
 #include <span>
 
+#include "runtime/system.hpp"
+
 namespace gmill {
 
 inline constexpr int64_t huge_page = 2 << 20;
-
-// These are hints, for bytes that start on a page. Pages that are huge already stay so when the preference is
-// withdrawn.
-void prefer_huge_pages(std::span<const std::byte> bytes, bool prefers = true);
-// For a read-only mapping of a file.
-void release_mapped_pages(std::span<const std::byte> bytes);
 
 void touch_for_reading(std::span<const std::byte> bytes);
 // Keeps the contents.
 void touch_for_writing(std::span<std::byte> bytes);
 
-// Throws if the system refuses.
-void lock_pages(std::span<const std::byte> bytes);
 // Locks do not nest, so this spares the pages at either end, which neighbours may have locked too.
 void unlock_pages(std::span<const std::byte> bytes);
 

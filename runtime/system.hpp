@@ -1,4 +1,5 @@
-// Every call to the operating system.
+// Every call that the libraries make to the operating system. runtime/system has one file for each kind of system.
+// Paths are UTF-8 on Windows, and descriptors are those of its C library.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace gmill {
 
@@ -18,8 +20,7 @@ struct SharedBytes {
 
 // Read-only. Errors name the path.
 SharedBytes map_file(const std::string& path);
-// Part of an open file, aligned to 64 bytes.
-SharedBytes map_file(int descriptor, std::uint64_t offset, std::uint64_t size);
+SharedBytes map_file(int descriptor);
 
 using ByteSink = std::function<void(std::span<const std::byte>)>;
 
@@ -29,6 +30,21 @@ void replace_file(const std::string& path, const std::function<void(const ByteSi
                   const std::function<void(const std::string&)>& approve);
 // Replaces the contents of a regular file, or writes on to anything else.
 void write_file(int descriptor, const std::function<void(const ByteSink&)>& produce);
+
+size_t page_size();
+
+// These are hints, for bytes that start on a page. Pages that are huge already stay so when the preference is
+// withdrawn.
+void prefer_huge_pages(std::span<const std::byte> bytes, bool prefers = true);
+// For a read-only mapping of a file.
+void release_mapped_pages(std::span<const std::byte> bytes);
+
+// Throws if the system refuses.
+void lock_pages(std::span<const std::byte> bytes);
+void unlock_whole_pages(std::span<const std::byte> bytes);
+
+// What is loaded of the library that holds an address: at least its code and its tables.
+std::vector<std::span<const std::byte>> segments_of_library(const void* address);
 
 // The cores that this process may keep busy, given its affinity and its container's quota.
 int available_cores();

@@ -20,6 +20,17 @@ gmill_graph* open(SharedBytes file, uint32_t flags, const std::string& origin) {
   return new gmill_graph{std::make_shared<Graph>(std::move(file), !(flags & GMILL_OPEN_SKIP_WEIGHT_CHECKSUM), origin)};
 }
 
+SharedBytes aligned_part(const SharedBytes& file, uint64_t offset, uint64_t size, const std::string& origin) {
+  const size_t whole = file.bytes.size();
+  expect(offset <= whole && size <= whole - offset, "cannot open ", origin, ": it is truncated: the file has ", whole,
+         " bytes, but must hold ", size, " from there");
+  const auto part = file.bytes.subspan(offset, size);
+  if (offset % alignment == 0) return {part, file.owner, file.is_mapped};
+  const auto copy = std::make_shared<Block>(size);
+  std::ranges::copy(part, copy->data());
+  return {copy->bytes(), copy};
+}
+
 template <class T>
 void fill(T* items, size_t capacity, size_t count, const char* name, auto&& item) {
   const std::span<T> filled = required_array(items, std::min(capacity, count), name);
@@ -64,7 +75,8 @@ gmill_status gmill_graph_open(const char* path, uint32_t flags, gmill_graph** gr
 gmill_status gmill_graph_open_fd(int fd, uint64_t offset, uint64_t size, uint32_t flags, gmill_graph** graph) {
   return guard([&] {
     required(graph, "graph") = nullptr;
-    *graph = open(map_file(fd, offset, size), flags, cat("the graph at offset ", offset, " of descriptor ", fd));
+    const std::string origin = cat("the graph at offset ", offset, " of descriptor ", fd);
+    *graph = open(aligned_part(map_file(fd), offset, size, origin), flags, origin);
   });
 }
 

@@ -5,6 +5,9 @@
 
 #include <xsimd/config/xsimd_cpuid.hpp>
 
+#include "release.hpp"
+#include "runtime/error.hpp"
+
 namespace gmill {
 
 #if defined(__x86_64__)
@@ -21,6 +24,10 @@ void add(XXH3_state_t& state, std::span<const std::byte> bytes) {
 }
 
 }  // namespace
+
+Release Release::current() { return {GMILL_RELEASE}; }
+
+std::string to_string(const Release& release) { return cat(release.major, ".", release.minor, ".", release.patch); }
 
 std::uint64_t FileHeader::own_checksum() const { return XXH3_64bits(this, offsetof(FileHeader, header_checksum)); }
 

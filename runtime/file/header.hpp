@@ -3,14 +3,28 @@
 
 #include <array>
 #include <bit>
+#include <compare>
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 
 namespace gmill {
 
 static_assert(std::endian::native == std::endian::little);
 
+// Of Graphmill.
+struct Release {
+  std::uint16_t major = 0, minor = 0;
+  std::uint32_t patch = 0;
+
+  static Release current();
+  auto operator<=>(const Release&) const = default;
+};
+
+std::string to_string(const Release& release);
+
+// Every format version keeps the magic bytes, the version and the header's checksum as they are.
 struct FileHeader {
   // The high byte and the line ends show up a transfer that took the file for text.
   static constexpr std::array<char, 8> expected_magic{'\x89', 'G', 'M', 'I', 'L', 'L', '\r', '\n'};
@@ -22,7 +36,7 @@ struct FileHeader {
   std::uint64_t weights_size = 0;
   std::uint64_t description_checksum = 0;
   std::uint64_t weights_checksum = 0;
-  std::uint64_t reserved = 0;
+  Release written_by = Release::current();
   std::uint64_t header_checksum = 0;  // Of the bytes before it.
 
   std::uint64_t own_checksum() const;

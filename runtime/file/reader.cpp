@@ -20,9 +20,7 @@ constexpr int max_nesting = 32;
 
 template <class Enum>
 Enum enumerator(std::uint8_t value, const char* kind) {
-  if (value >= static_cast<std::uint8_t>(Enum::Count)) {
-    fail(GMILL_UNSUPPORTED, "the graph uses ", kind, " ", value, ", which needs a later version of Graphmill");
-  }
+  expect(value < static_cast<std::uint8_t>(Enum::Count), "the ", kind, " ", value, " is not known");
   return static_cast<Enum>(value);
 }
 
@@ -59,10 +57,11 @@ FileHeader read_header(std::span<const std::byte> file) {
          " bytes are too few for a graph file's header");
   std::memcpy(&header, file.data(), sizeof header);
   expect(header.header_checksum == header.own_checksum(), "it is damaged: the checksum of its header is wrong");
-  if (header.version != FileHeader::current_version) {
+  if (header.version > FileHeader::current_version) {
     fail(GMILL_UNSUPPORTED, "it has format version ", header.version, ", but this version of Graphmill reads up to ",
          FileHeader::current_version);
   }
+  expect(header.version > 0, "it has no format version");
   expect(header.description_size % alignment == 0 && header.description_size < FLATBUFFERS_MAX_BUFFER_SIZE &&
              header.weights_size < INT64_MAX,
          "its header gives impossible sizes");
@@ -114,7 +113,7 @@ class FunctionReader {
       declared.shapes[input->name] = std::move(choices);
     }
     for (const file::Image* image : each(stored_.images(), std::identity())) {
-      expect(image->color_space() <= GMILL_COLOR_BGR, "an image has an unknown colour space");
+      expect(image->color_space() <= GMILL_COLOR_BGR, "the colour space ", image->color_space(), " is not known");
       declared.images[image->argument()->str()] = static_cast<gmill_color_space>(image->color_space());
     }
     return declared;
@@ -217,14 +216,7 @@ Reloadable read_reloadable(const file::Reloadable& stored, const Weights& weight
   return read;
 }
 
-}  // namespace
-
-Module read_module(const SharedBytes& file, bool check_weights) {
-  const FileHeader header = read_header(file.bytes);
-  const auto description = file.bytes.subspan(sizeof header, header.description_size);
-  const auto data = file.bytes.last(header.weights_size);
-  expect(checksum(description) == header.description_checksum,
-         "it is damaged: the checksum of its description is wrong");
+Module read_description(std::span<const std::byte> description, const SharedBytes& data) {
   // Tables can be shared, so a count of them bounded by the size also bounds the work that a small file can cause.
   const flatbuffers::Verifier::Options limits{.max_tables =
                                                   static_cast<flatbuffers::uoffset_t>(description.size() / 4)};
@@ -234,18 +226,37 @@ Module read_module(const SharedBytes& file, bool check_weights) {
   const file::Graph& graph = *file::GetGraph(description.data());
   const Weights weights = each(graph.weights(), [&](const file::Weight* stored) {
     const std::uint64_t offset = stored->offset(), size = stored->size();
-    expect(offset % alignment == 0 && offset <= data.size() && size <= data.size() - offset,
+    expect(offset % alignment == 0 && offset <= data.bytes.size() && size <= data.bytes.size() - offset,
            "a weight lies outside the file");
     TensorType type{enumerator<DType>(stored->type(), "type"),
                     each(stored->shape(), [](int64_t size) { return Dim(size); }),
                     enumerator<Storage>(stored->storage(), "storage")};
-    return std::make_shared<const Weight>(std::move(type), data.subspan(offset, size), file.owner);
+    return std::make_shared<const Weight>(std::move(type), data.bytes.subspan(offset, size), data.owner);
   });
-  Module module{
+  return {
       each(graph.functions(), [&](const file::Function* stored) { return FunctionReader(*stored, weights).read(); }),
       graph.single_thread(), flatbuffers::GetString(graph.target()),
       each(graph.reloadables(), [&](const file::Reloadable* stored) { return read_reloadable(*stored, weights); })};
-  expect(!check_weights || checksum_of_weights({data, file.owner, file.is_mapped}, module) == header.weights_checksum,
+}
+
+}  // namespace
+
+Module read_module(const SharedBytes& file, bool check_weights) {
+  const FileHeader header = read_header(file.bytes);
+  const auto description = file.bytes.subspan(sizeof header, header.description_size);
+  const SharedBytes data{file.bytes.last(header.weights_size), file.owner, file.is_mapped};
+  expect(checksum(description) == header.description_checksum,
+         "it is damaged: the checksum of its description is wrong");
+  Module module;
+  try {
+    module = read_description(description, data);
+  } catch (const Error& error) {
+    if (header.written_by <= Release::current() || error.status() == GMILL_OUT_OF_MEMORY) throw;
+    // Whatever the objection is, the later release allows it.
+    fail(GMILL_UNSUPPORTED, "it was written by Graphmill ", header.written_by, ", and ", Release::current(),
+         " cannot read it: ", error.what());
+  }
+  expect(!check_weights || checksum_of_weights(data, module) == header.weights_checksum,
          "it is damaged: the checksum of its weights is wrong");
   return module;
 }

@@ -1,4 +1,8 @@
-// The operators that a graph file can name.
+#include "runtime/ops/registry.hpp"
+
+#include <algorithm>
+#include <array>
+
 #include "runtime/ops/attention.hpp"
 #include "runtime/ops/bits.hpp"
 #include "runtime/ops/coded.hpp"
@@ -23,21 +27,30 @@
 namespace gmill {
 namespace {
 
-template <class First, class... Others>
-Op default_named(std::string_view name) {
-  if (name == First::name) return First{};
-  if constexpr (sizeof...(Others) > 0) return default_named<Others...>(name);
-  fail(GMILL_UNSUPPORTED, "the graph uses the operator '", name, "', which needs a later version of Graphmill");
+template <class Operator>
+Op with_defaults() {
+  return Operator{};
 }
+
+template <class... Operators>
+struct Table {
+  static constexpr std::array names{Operators::name...};
+  static constexpr std::array defaults{&with_defaults<Operators>...};
+};
+
+using Registry =
+    Table<Map, View, Unpack, Reshape, Conv, MatMul, Concat, Pack, Pool, Reduce, Softmax, Norm, Attention, Recurrent,
+          Gather, GatherElements, Scatter, Resample, Dims, BindDims, Iota, If, Loop, TopK, NonZero, Suppress,
+          Cumulative, Fft, Reinterpret, Random, IntegerMatMul, IntegerConv, CodedMatMul, CodedConv, History>;
 
 }  // namespace
 
+std::span<const std::string_view> operator_names() { return Registry::names; }
+
 Op Op::from_attributes(std::string_view name, std::span<const Attribute> attributes) {
-  return default_named<Map, View, Unpack, Reshape, Conv, MatMul, Concat, Pack, Pool, Reduce, Softmax, Norm, Attention,
-                       Recurrent, Gather, GatherElements, Scatter, Resample, Dims, BindDims, Iota, If, Loop, TopK,
-                       NonZero, Suppress, Cumulative, Fft, Reinterpret, Random, IntegerMatMul, IntegerConv, CodedMatMul,
-                       CodedConv, History>(name)
-      .with(attributes);
+  const size_t index = std::ranges::find(Registry::names, name) - Registry::names.begin();
+  expect(index < Registry::names.size(), "the operator '", name, "' is not known");
+  return Registry::defaults[index]().with(attributes);
 }
 
 }  // namespace gmill

@@ -1,7 +1,9 @@
-// Damaged graph files.
+// Graph files that are damaged, or that a later release wrote.
 #include <catch2/catch_test_macros.hpp>
 #include <cstring>
+#include <map>
 
+#include "graph_generated.h"
 #include "runtime/file/header.hpp"
 #include "runtime/ops/conv.hpp"
 #include "runtime/ops/matmul.hpp"
@@ -82,6 +84,44 @@ TEST_CASE("A file of a later version is refused, with both versions named") {
   CHECK(std::string_view(gmill_last_error())
             .ends_with(cat("format version ", FileHeader::current_version + 1,
                            ", but this version of Graphmill reads up to ", FileHeader::current_version)));
+}
+
+TEST_CASE("What only a later release knows is refused, with that and both releases named") {
+  const auto conv = [](const file::Graph& graph) {
+    return graph.functions()->Get(0)->bodies()->Get(0)->nodes()->Get(1);
+  };
+  using Place = std::function<const void*(const file::Graph&)>;
+  // Each is a byte that becomes 'x', or 120.
+  const std::map<std::string, Place> novelties{
+      {"the operator 'xonv' is not known", [&](auto& graph) { return conv(graph)->op()->Data(); }},
+      {"Conv has no attribute 'xindows'",
+       [&](auto& graph) { return conv(graph)->attributes()->Get(0)->name()->Data(); }},
+      {"attribute 'epilogue' cannot hold 120",
+       [&](auto& graph) { return conv(graph)->attributes()->Get(2)->numbers()->data() + 1; }},
+      {"the size operation 120 is not known",
+       [](auto& graph) { return graph.functions()->Get(0)->dims()->Data() + sizeof(int64_t) + sizeof(uint32_t); }},
+  };
+  Release later = Release::current();
+  ++later.minor;
+  for (const auto& novelty : novelties) {
+    const auto written_by = [&](Release release) {
+      return resealed(small_file(), [&](FileHeader& header, std::span<std::byte> description) {
+        header.written_by = release;
+        *static_cast<char*>(const_cast<void*>(novelty.second(*file::GetGraph(description.data())))) = 'x';
+      });
+    };
+    CHECK(status_of_opening(written_by(Release::current())) == GMILL_INVALID_FILE);
+    CHECK(status_of_opening(written_by(later)) == GMILL_UNSUPPORTED);
+    CHECK(gmill_last_error() == cat("cannot open the graph in memory: it was written by Graphmill ", later, ", and ",
+                                    gmill_version(), " cannot read it: ", novelty.first));
+  }
+  CHECK(status_of_opening(resealed(small_file(), [&](FileHeader& header, auto) { header.written_by = later; })) ==
+        GMILL_OK);
+}
+
+TEST_CASE("An attribute that a file lacks has its default") {
+  const std::vector<Attribute> all = Op(Conv{.windows = {{3}}, .depthwise = true}).attributes();
+  CHECK(Op::from_attributes("Conv", std::span(all).first(1)).attributes() == Op(Conv{.windows = {{3}}}).attributes());
 }
 
 TEST_CASE("A description that is wrong under right checksums is refused, or is another valid graph") {

@@ -1,12 +1,13 @@
-#include "runtime/system.hpp"
-
+// For Linux and macOS.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cerrno>
 #include <charconv>
 #include <optional>
@@ -15,15 +16,23 @@
 #include <vector>
 
 #include "runtime/error.hpp"
-#include "runtime/memory.hpp"
-#include "runtime/pages.hpp"
+#include "runtime/system.hpp"
 
-#if defined(__linux__)
+#if defined(__APPLE__)
+#include <dlfcn.h>
+#include <mach-o/loader.h>
+
+// From <mach-o/getsect.h>, which only Apple's own SDK has.
+extern "C" uint8_t* getsegmentdata(const mach_header_64* image, const char* segment, unsigned long* size);
+#else
+#include <link.h>
 #include <sched.h>
 #endif
 
 namespace gmill {
 namespace {
+
+using Bytes = std::span<const std::byte>;
 
 [[noreturn]] void fail_to(const char* action, const std::string& path, int error = errno) {
   fail(error == ENOMEM ? GMILL_OUT_OF_MEMORY : GMILL_IO_ERROR, "cannot ", action, " '", path,
@@ -45,7 +54,7 @@ class Descriptor {
   int number_;
 };
 
-void write_all(int descriptor, std::span<const std::byte> bytes, const std::string& path) {
+void write_all(int descriptor, Bytes bytes, const std::string& path) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) fail_to("write", path);
@@ -53,38 +62,16 @@ void write_all(int descriptor, std::span<const std::byte> bytes, const std::stri
   }
 }
 
-// The system caches a file in pieces as large as its writes. Huge pages take a fraction of the time to map.
-void write_in_huge_pages(int descriptor, const std::function<void(const ByteSink&)>& produce, const std::string& path) {
-  std::vector<std::byte> page;
-  produce([&](std::span<const std::byte> bytes) {
-    while (!bytes.empty()) {
-      const auto part = bytes.first(std::min<uint64_t>(bytes.size(), huge_page - page.size()));
-      page.insert(page.end(), part.begin(), part.end());
-      bytes = bytes.subspan(part.size());
-      if (std::ssize(page) < huge_page) return;
-      write_all(descriptor, page, path);
-      page.clear();
-    }
-  });
-  write_all(descriptor, page, path);
-}
-
-size_t size_of_file(int descriptor, const std::string& path) {
+SharedBytes map_whole(int descriptor, const std::string& path) {
   struct stat status{};
   if (::fstat(descriptor, &status) != 0) fail_to("open", path);
   if (S_ISDIR(status.st_mode)) fail_to("open", path, EISDIR);
   if (!S_ISREG(status.st_mode)) fail(GMILL_IO_ERROR, "cannot open '", path, "': it is not a regular file");
-  return status.st_size;
-}
-
-SharedBytes map_part(int descriptor, size_t offset, size_t size, const std::string& path) {
+  const size_t size = status.st_size;
   if (size == 0) return {};
-  const size_t before = offset % ::sysconf(_SC_PAGESIZE), length = before + size;
-  void* data = ::mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - before));
+  void* data = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (data == MAP_FAILED) fail_to("map", path);
-  return {{static_cast<const std::byte*>(data) + before, size},
-          {data, [length](void* start) { ::munmap(start, length); }},
-          true};
+  return {{static_cast<const std::byte*>(data), size}, {data, [size](void* start) { ::munmap(start, size); }}, true};
 }
 
 #if defined(__linux__)
@@ -145,21 +132,10 @@ int count_cores() { return static_cast<int>(std::thread::hardware_concurrency())
 SharedBytes map_file(const std::string& path) {
   const Descriptor file(path, O_RDONLY | O_NONBLOCK);
   if (file.number() < 0) fail_to("open", path);
-  return map_part(file.number(), 0, size_of_file(file.number(), path), path);
+  return map_whole(file.number(), path);
 }
 
-SharedBytes map_file(int descriptor, std::uint64_t offset, std::uint64_t size) {
-  const std::string name = cat("descriptor ", descriptor);
-  if (const size_t whole = size_of_file(descriptor, name); offset > whole || size > whole - offset) {
-    fail(GMILL_INVALID_FILE, "cannot open '", name, "': it is truncated: it has ", whole, " bytes, but must hold ",
-         size, " from offset ", offset);
-  }
-  SharedBytes part = map_part(descriptor, offset, size, name);
-  if (offset % alignment == 0) return part;
-  const auto copy = std::make_shared<Block>(size);
-  std::ranges::copy(part.bytes, copy->data());
-  return {copy->bytes(), copy};
-}
+SharedBytes map_file(int descriptor) { return map_whole(descriptor, cat("descriptor ", descriptor)); }
 
 void replace_file(const std::string& path, const std::function<void(const ByteSink&)>& produce,
                   const std::function<void(const std::string&)>& approve) {
@@ -177,7 +153,7 @@ void replace_file(const std::string& path, const std::function<void(const ByteSi
   try {
     // A private file stays private.
     if (exists && ::fchmod(file->number(), status.st_mode & 0777) != 0) fail_to("write", path);
-    write_in_huge_pages(file->number(), produce, path);
+    produce([&](Bytes bytes) { write_all(file->number(), bytes, path); });
     approve(unnamed.empty() ? partial : unnamed);
     if (::fsync(file->number()) != 0) fail_to("write", path);
     // A link cannot replace a file, so the new one has the other name for an instant.
@@ -200,8 +176,60 @@ void write_file(int descriptor, const std::function<void(const ByteSink&)>& prod
   if (S_ISREG(status.st_mode) && (::ftruncate(descriptor, 0) != 0 || ::lseek(descriptor, 0, SEEK_SET) != 0)) {
     fail_to("write", name, errno == EINVAL ? EBADF : errno);
   }
-  write_in_huge_pages(descriptor, produce, name);
+  produce([&](Bytes bytes) { write_all(descriptor, bytes, name); });
 }
+
+size_t page_size() { return ::sysconf(_SC_PAGESIZE); }
+
+void prefer_huge_pages([[maybe_unused]] Bytes bytes, [[maybe_unused]] bool prefers) {
+#if defined(MADV_HUGEPAGE)
+  ::madvise(const_cast<std::byte*>(bytes.data()), bytes.size(), prefers ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+#endif
+}
+
+void release_mapped_pages(Bytes bytes) { ::madvise(const_cast<std::byte*>(bytes.data()), bytes.size(), MADV_DONTNEED); }
+
+void lock_pages(Bytes bytes) {
+  if (bytes.empty() || ::mlock(bytes.data(), bytes.size()) == 0) return;
+  const std::string reason = std::generic_category().message(errno);
+  fail(GMILL_OUT_OF_MEMORY, "cannot lock ", bytes.size(), " bytes into RAM (", reason, "); see `ulimit -l`");
+}
+
+void unlock_whole_pages(Bytes bytes) { ::munlock(bytes.data(), bytes.size()); }
+
+#if defined(__APPLE__)
+
+std::vector<Bytes> segments_of_library(const void* address) {
+  Dl_info library{};
+  unsigned long size = 0;
+  dladdr(address, &library);
+  const std::uint8_t* text = getsegmentdata(static_cast<const mach_header_64*>(library.dli_fbase), "__TEXT", &size);
+  return {std::as_bytes(std::span(text, size))};
+}
+
+#else
+
+std::vector<Bytes> segments_of_library(const void* address) {
+  struct Search {
+    const void* address;
+    std::array<Bytes, 16> segments;  // Nothing may throw while the loader's lock is held.
+  } search{address};
+  const auto visit = [](dl_phdr_info* library, size_t /*size*/, void* state) {
+    auto& [wanted, segments] = *static_cast<Search*>(state);
+    segments = {};
+    size_t count = 0;
+    for (const auto& header : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+      if (header.p_type != PT_LOAD || !(header.p_flags & PF_R) || count == segments.size()) continue;
+      segments[count++] = {std::bit_cast<const std::byte*>(library->dlpi_addr + header.p_vaddr), header.p_memsz};
+    }
+    const auto has_it = [&](Bytes bytes) { return bytes.data() <= wanted && wanted < bytes.data() + bytes.size(); };
+    return std::ranges::any_of(segments, has_it) ? 1 : 0;
+  };
+  if (dl_iterate_phdr(visit, &search) == 0) return {};
+  return {search.segments.begin(), search.segments.end()};
+}
+
+#endif
 
 int available_cores() { return std::max(count_cores(), 1); }
 
