@@ -6,6 +6,8 @@
 #include <ctime>
 #include <vector>
 
+#include "tests/fuzz/tensors.hpp"
+
 namespace gmill::fuzz {
 namespace {
 
@@ -13,42 +15,14 @@ namespace {
 constexpr int64_t sizes[] = {17, 4, 1, 0};
 
 std::clock_t deadline;
-bool is_late(void* /*user*/) { return std::clock() > deadline; }
-
-// Each has a block of exactly its size, so that a sanitizer sees a step that leaves it.
-class Tensors {
- public:
-  // False if it would be too large.
-  bool add(gmill_tensor tensor) {
-    std::ranges::fill(tensor.strides, 0);
-    if (!succeeds(gmill_tensor_get_allocation_size(&tensor, &tensor.size)) || tensor.size > memory_limit / 16)
-      return false;
-    // Integers are 0 or 1, which suit most indices, and floats are small.
-    std::vector<uint8_t>& bytes = blocks_.emplace_back(tensor.size, tensor.type == GMILL_FLOAT32 ? 0x3e : 0);
-    for (size_t at = 0; at < bytes.size(); at += 16) bytes[at] = 1;
-    tensor.data = bytes.data();
-    all.push_back(tensor);
-    return true;
-  }
-
-  std::vector<gmill_shape> shapes() {
-    std::vector<gmill_shape> shapes(all.size());
-    std::ranges::transform(all, shapes.begin(), [](gmill_tensor& x) { return gmill_shape{x.rank, x.shape}; });
-    return shapes;
-  }
-
-  std::vector<gmill_tensor> all;
-
- private:
-  std::vector<std::vector<uint8_t>> blocks_;
-};
 
 gmill_tensor sized(gmill_tensor tensor, int64_t size) {
   std::replace(tensor.shape, tensor.shape + tensor.rank, int64_t{GMILL_DYNAMIC}, size);
+  std::ranges::fill(tensor.strides, 0);
   return tensor;
 }
 
-void execute(const gmill_graph* graph, const char* function, gmill_context* context, int64_t size, bool prepares) {
+void execute(const gmill_graph* graph, const char* function, gmill_context* context, size_t turn) {
   size_t count = 0, outputs = 0;
   gmill_graph_get_argument_count(graph, function, &count);
   gmill_graph_get_output_count(graph, function, &outputs);
@@ -56,13 +30,15 @@ void execute(const gmill_graph* graph, const char* function, gmill_context* cont
   tensors.all.resize(outputs, {GMILL_FLOAT32});
   for (size_t position = outputs; position < count; ++position) {
     gmill_tensor input{GMILL_FLOAT32};
-    if (!succeeds(gmill_graph_get_default_shape(graph, function, position, &input)) || !tensors.add(sized(input, size)))
-      return;
+    if (!succeeds(gmill_graph_get_default_shape(graph, function, position, &input))) return;
+    if (!tensors.add(sized(input, sizes[turn]), turn + position * (turn / 2))) return;
   }
-  if (prepares) succeeds(gmill_context_prepare(context, function, count, tensors.shapes().data(), 0));
+  if (turn == 1) succeeds(gmill_context_prepare(context, function, count, tensors.shapes().data(), 0));
   std::vector<gmill_argument> arguments(count);
   for (size_t i = 0; i < count; ++i) arguments[i].tensor = &tensors.all[i];
-  executions += succeeds(gmill_context_execute(context, function, count, arguments.data(), 0, nullptr)) ? 1 : 0;
+  if (!succeeds(gmill_context_execute(context, function, count, arguments.data(), 0, nullptr))) return;
+  for (const gmill_tensor& tensor : tensors.all) touch(tensor);
+  ++successes;
 }
 
 void exercise_context(const gmill_graph* graph, const char* function) {
@@ -71,7 +47,7 @@ void exercise_context(const gmill_graph* graph, const char* function) {
   succeeds(gmill_context_set_thread_count(context, 1));
   succeeds(gmill_context_set_argument_type(context, GMILL_ARGUMENT_TENSOR));
   succeeds(gmill_context_set_cancel_callback(context, is_late, nullptr));
-  for (const int64_t size : sizes) execute(graph, function, context, size, size == sizes[1]);
+  for (size_t turn = 0; turn < std::size(sizes); ++turn) execute(graph, function, context, turn);
   gmill_step step{sizeof step};
   for (size_t index = 0; succeeds(gmill_context_get_step(context, function, index, &step));) ++index;
   gmill_context_destroy(context);
@@ -80,14 +56,16 @@ void exercise_context(const gmill_graph* graph, const char* function) {
 void push(gmill_stream* stream, const std::vector<gmill_tensor>& declared, std::vector<gmill_tensor>& outputs) {
   for (const int64_t size : sizes) {
     Tensors inputs;
-    if (!std::ranges::all_of(declared, [&](const gmill_tensor& input) { return inputs.add(sized(input, size)); }))
+    if (!std::ranges::all_of(declared, [&](const gmill_tensor& input) { return inputs.add(sized(input, size), 0); }))
       return;
     if (size == sizes[0] && !succeeds(gmill_stream_prepare(stream, declared.size(), inputs.shapes().data(), 64)))
       return;
     for (int repeat = 0; repeat < 2; ++repeat) {
       const gmill_status status =
           gmill_stream_push(stream, declared.size(), inputs.all.data(), outputs.size(), outputs.data());
-      pushes += succeeds(status) ? 1 : 0;
+      if (!succeeds(status)) break;
+      for (const gmill_tensor& output : outputs) touch(output);
+      ++successes;
     }
   }
 }
@@ -117,7 +95,7 @@ void reload(const gmill_graph* graph) {
   gmill_tensor weight{GMILL_FLOAT32};
   gmill_graph* reloaded = nullptr;
   Tensors weights;
-  if (!succeeds(gmill_graph_get_reloadable(graph, 0, &weight)) || !weights.add(weight)) return;
+  if (!succeeds(gmill_graph_get_reloadable(graph, 0, &weight)) || !weights.add(weight, 0)) return;
   succeeds(gmill_graph_reload(graph, 1, weights.all.data(), &reloaded));
   gmill_graph_destroy(reloaded);
 }
@@ -130,8 +108,15 @@ bool succeeds(gmill_status status) {
   std::abort();
 }
 
+void set_limits() {
+  gmill_set_memory_limit(memory_limit);
+  deadline = std::clock() + CLOCKS_PER_SEC / 10;
+}
+
+bool is_late(void* /*user*/) { return std::clock() > deadline; }
+
 void exercise(gmill_graph* graph) {
-  deadline = std::clock() + CLOCKS_PER_SEC / 4;
+  set_limits();
   const char* function = nullptr;
   if (!graph) return;
   if (succeeds(gmill_graph_get_function_names(graph, 1, &function))) {

@@ -11,12 +11,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);  // NOL
 
 namespace gmill::fuzz {
 
-// The calls of contexts and of streams that have succeeded.
-inline int64_t executions = 0, pushes = 0;
+// How often an input has been taken all the way: executed, pushed, or read as arrays.
+inline int64_t successes = 0;
 
 inline constexpr size_t memory_limit = 16 << 20;
 
 bool succeeds(gmill_status status);
+// Caps memory, and starts the clock of the cancel callback that follows.
+void set_limits();
+bool is_late(void* user);
 // Takes the graph, which may be null.
 void exercise(gmill_graph* graph);
 

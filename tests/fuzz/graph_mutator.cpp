@@ -1,11 +1,11 @@
 // Nearly any change of bytes breaks a FlatBuffer, so most changes here give one number of the description a new value.
 #include <algorithm>
 #include <cstring>
-#include <random>
 #include <vector>
 
 #include "graph_generated.h"
 #include "runtime/file/header.hpp"
+#include "tests/fuzz/mutator.hpp"
 
 namespace {
 
@@ -76,10 +76,7 @@ class Fields {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t capacity);
-
-extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t capacity, unsigned seed) {
+size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t capacity, unsigned seed) {
   std::minstd_rand random(seed);
   const size_t start = std::min(size, sizeof(FileHeader));
   flatbuffers::Verifier verifier(data + start, size - start);
@@ -90,10 +87,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t cap
   const std::span<uint8_t> field = fields.all[random() % fields.all.size()];
   uint64_t old = 0;
   std::memcpy(&old, field.data(), field.size());
-  const uint64_t power = uint64_t{1} << random() % (8 * field.size());
-  const uint64_t choices[] = {old + 1,       old - 1, 2 * old,   -old,      random() % 4,
-                              random() % 32, power,   power - 1, ~0ULL >> 1};
-  std::memcpy(field.data(), &choices[random() % std::size(choices)], field.size());
+  const uint64_t value = fuzz::other_number(old, 8 * field.size(), random);
+  std::memcpy(field.data(), &value, field.size());
   return size;
 }
-// NOLINTEND(readability-identifier-naming)

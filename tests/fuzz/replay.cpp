@@ -1,4 +1,4 @@
-// Gives files to a target without libFuzzer, and prints how many executions and pushes succeeded.
+// Gives files to a target without libFuzzer, and prints how often it succeeded.
 #include <fstream>
 #include <iostream>
 #include <iterator>
@@ -15,5 +15,5 @@ int main(int count, char** arguments) {
     const std::vector<uint8_t> bytes(std::istreambuf_iterator<char>(file), {});
     LLVMFuzzerTestOneInput(bytes.data(), bytes.size());
   }
-  std::cout << gmill::fuzz::executions << ' ' << gmill::fuzz::pushes << '\n';
+  std::cout << gmill::fuzz::successes << '\n';
 }

@@ -9,6 +9,18 @@ else
   )
 endif
 
+command_dependencies = [
+  tools_dep,
+  dependency('CLI11', version: '>=2.6', include_type: 'system'),
+  dependency('libexif', include_type: 'system'),
+  dependency('libpng', include_type: 'system'),
+  dependency('libturbojpeg', version: '>=3', include_type: 'system'),
+  dependency('miniz', include_type: 'system'),
+  dependency('nlohmann_json', include_type: 'system'),
+  dependency('threads'),
+  dependency('sndfile', include_type: 'system'),
+]
+
 command = executable(
   'graphmill',
   'array.cpp',
@@ -36,17 +48,7 @@ command = executable(
   'streaming_advice.cpp',
   'syntax.cpp',
   'text.cpp',
-  dependencies: [
-    tools_dep,
-    dependency('CLI11', version: '>=2.6', include_type: 'system'),
-    dependency('libexif', include_type: 'system'),
-    dependency('libpng', include_type: 'system'),
-    dependency('libturbojpeg', version: '>=3', include_type: 'system'),
-    dependency('miniz', include_type: 'system'),
-    dependency('nlohmann_json', include_type: 'system'),
-    dependency('threads'),
-    dependency('sndfile', include_type: 'system'),
-  ],
+  dependencies: command_dependencies,
   link_args: tools_link_args,
   # Its time goes to the libraries, and optimising the option parser would double the time to build it.
   override_options: ['optimization=1'],
