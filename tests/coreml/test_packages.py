@@ -135,7 +135,7 @@ def test_a_damaged_manifest(package, text):
     assert_refused(package, "Manifest.json' does not name the package's model")
 
 
-def test_no_damage_to_the_program_crashes(package):
+def test_no_damage_to_the_program_crashes_or_prints(package, capfd):
     content, random = (package / MODEL).read_bytes(), np.random.default_rng(0)
     refusals = 0
     for at in range(len(content)):
@@ -148,6 +148,7 @@ def test_no_damage_to_the_program_crashes(package):
             assert not isinstance(error, graphmill.InternalError), at
             refusals += 1
     assert refusals > len(content) / 2
+    assert capfd.readouterr() == ("", "")
 
 
 def test_other_operations_are_refused_by_name_unless_they_are_cut_off(package):

@@ -89,8 +89,7 @@ Value Literals::read(Builder& builder, const mil::Value& literal) {
 
   const Element* element = element_of(literal.type());
   if (!element) {
-    const mil::DataType code = literal.type().tensor().data_type();
-    fail(GMILL_UNSUPPORTED, "constants of type ", mil::DataType_IsValid(code) ? mil::DataType_Name(code) : cat(+code),
+    fail(GMILL_UNSUPPORTED, "constants of type ", mil::DataType_Name(literal.type().tensor().data_type()),
          " are not supported");
   }
   const std::optional<Integers> sizes = declared_sizes(literal.type());
