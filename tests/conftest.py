@@ -1,6 +1,7 @@
-"""Makes the package importable from the build folder, and turns skips into failures in CI."""
+"""The fixtures that several folders use, and the rule that a skip fails CI."""
 
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -8,13 +9,14 @@ from pathlib import Path
 import onnx
 import pytest
 
+from tests import BUILD
 from tools.dev.environment import Environment
 from tools.dev.zoo import fetch
+from tools.zoo.authoring import parse
+from tools.zoo.cases import CASES
 from tools.zoo.catalogue import TESTED, ZOO
 
-ROOT = Path(__file__).parent.parent
-BUILD = Path(os.environ.get("GRAPHMILL_BUILD", ROOT / "build")).resolve()
-sys.path.insert(0, str(BUILD / "tools/python"))
+pytest.register_assert_rewrite("tests.support")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -58,13 +60,25 @@ def fetched():
     return path_of
 
 
+@pytest.fixture(params=[name for name, case in CASES.items() if not case.is_in_zoo or case.file in TESTED])
+def real_case(request):
+    """Each real model that the quick tests can have."""
+    case = CASES[request.param]
+    request.getfixturevalue("zoo" if case.is_in_zoo else "models")
+    return case
+
+
+@pytest.fixture(params=["sse4.2", "avx2", ""] if platform.machine() == "x86_64" else [""])
+def each_instruction_set(request, monkeypatch):
+    monkeypatch.setenv("GRAPHMILL_MAX_ISA", request.param)
+
+
 @pytest.fixture
 def write_model(tmp_path):
     """Saves a graph in ONNX's text form as a model in the test's own folder."""
 
     def write(graph, name="model.onnx"):
-        header = '<ir_version: 8, opset_import: ["": 17, "other": 1]>'
-        onnx.save(onnx.parser.parse_model(header + graph), tmp_path / name)
+        onnx.save(parse(graph), tmp_path / name)
         return tmp_path / name
 
     return write

@@ -1,13 +1,17 @@
 """Random chains of layers that are large enough to run depth first, against ONNX Runtime."""
 
-import c_api as api
+from ctypes import c_size_t
+
 import graphmill
 import numpy as np
-import onnxruntime
 import pytest
 from numpy.testing import assert_array_equal
 
-from tools.zoo.reference import relative_error
+from tests.support import c_api as api
+from tests.support.arrays import normal
+from tests.support.small_models import model_of
+from tools.common.binding import pointers
+from tools.zoo.reference import OnnxRuntime, relative_error
 
 
 def random_chain(dice, shape, open_sizes):
@@ -17,7 +21,7 @@ def random_chain(dice, shape, open_sizes):
         return [neutral if size == 1 else int(value) for size in shape[2:]]
 
     def conv(source, target, outputs, size=1, groups=1, attributes=""):
-        filters = api.random(outputs, channels // groups, *along(size), seed=len(nodes))
+        filters = normal(outputs, channels // groups, *along(size), seed=len(nodes))
         weights[f"w{target}"] = filters / np.sqrt(filters[0].size, dtype=np.float32)
         nodes.append(f"{target} = Conv<group = {groups} {attributes}>({source}, w{target})")
 
@@ -42,7 +46,7 @@ def random_chain(dice, shape, open_sizes):
                 nodes.append(f"{target} = Tanh({source})")
     conv(f"t{count}", "y", 20)
     sizes = ", ".join("n" if open_sizes and axis != 1 else str(size) for axis, size in enumerate(shape))
-    return api.model(f"f (float[{sizes}] x) => (float[] y) {{ {' '.join(nodes)} }}", **weights)
+    return model_of(f"f (float[{sizes}] x) => (float[] y) {{ {' '.join(nodes)} }}", **weights)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -52,27 +56,27 @@ def test_chains_give_the_right_bits_on_any_threads(seed):
     shape = [int(dice.integers(1, 3)), 8, *extent]
     open_sizes = seed % 2 == 1
     data = random_chain(dice, shape, open_sizes)
-    graph, reference = graphmill.compile(data), onnxruntime.InferenceSession(data)
+    graph, reference = graphmill.compile(data), OnnxRuntime(data)
     alone, shared = graph.context(threads=1), graph.context(threads=3)
     for each in [shape, [3, 8, *(max(size * 2 // 3, min(size, 11)) for size in extent)]][: 1 + open_sizes]:
-        x = api.random(*each)
+        x = normal(*each)
         y = alone.run({"x": x})["y"]
-        assert relative_error(y, reference.run(None, {"x": x})[0]) < 1e-5
+        assert relative_error(y, reference.run({"x": x})["y"]) < 1e-5
         assert_array_equal(shared.run({"x": x})["y"], y)
 
 
 def test_the_wide_tensors_of_a_bottleneck_are_never_stored():
-    data = api.model(
+    data = model_of(
         """f (float[1, 16, 100, 100] x) => (float[] y) {
             wide = Conv(x, u)  deep = Conv<group = 96, pads = [1, 1, 1, 1]>(wide, v)  y = Conv(deep, w)
         }""",
-        u=api.random(96, 16, 1, 1),
-        v=api.random(96, 1, 3, 3),
-        w=api.random(24, 96, 1, 1),
+        u=normal(96, 16, 1, 1),
+        v=normal(96, 1, 3, 3),
+        w=normal(24, 96, 1, 1),
     )
-    context, x, y = api.new_context(api.compiled(data)), api.random(1, 16, 100, 100), np.empty((1, 24, 100, 100), "f")
-    workspace = api.room(api.result(api.c_size_t, api.c.context_get_workspace_size, context, None))
+    context, x, y = api.new_context(api.compiled(data)), normal(1, 16, 100, 100), np.empty((1, 24, 100, 100), "f")
+    workspace = api.room(api.result(c_size_t, api.c.context_get_workspace_size, context, None))
     workspace[:] = 0xAB
-    api.execute(context, api.pointers(y, x), workspace)
-    assert relative_error(y, onnxruntime.InferenceSession(data).run(None, {"x": x})[0]) < 1e-5
+    api.execute(context, pointers(y, x), workspace)
+    assert relative_error(y, OnnxRuntime(data).run({"x": x})["y"]) < 1e-5
     assert np.count_nonzero(workspace != 0xAB) < 96 * 100 * 100 * 4 / 2

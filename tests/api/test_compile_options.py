@@ -4,13 +4,17 @@ import ctypes
 import os
 from ctypes import byref, c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
 
-import c_api as api
 import numpy as np
 import onnx
 import pytest
-from c_api import LAYERS, assert_close, c, compiled, fails, file_of, layers, new_context, random, result, run
 
-X = random(5, 24)
+from tests.support import c_api as api
+from tests.support.arrays import assert_close, normal
+from tests.support.c_api import c, compiled, fails, file_of, new_context, result, run
+from tests.support.small_models import LAYERS, W1, layers, model_of
+from tools.common.binding import BFLOAT16, FLOAT16, FLOAT32, INT64
+
+X = normal(5, 24)
 
 
 @pytest.fixture
@@ -31,9 +35,9 @@ def options():
             c.compile_options_set_intermediate_type,
             c.compile_options_get_intermediate_type,
             c_int,
-            api.FLOAT32,
-            api.FLOAT16,
-            api.INT64,
+            FLOAT32,
+            FLOAT16,
+            INT64,
         ),
         (c.compile_options_set_precision, c.compile_options_get_precision, c_int, 0, 1, 2),
         (c.compile_options_set_message_mask, c.compile_options_get_message_mask, c_uint32, 14, 1, None),
@@ -67,7 +71,7 @@ def test_file_memory_path_and_descriptor_give_the_same_bytes(options, tmp_path):
 
 
 def test_a_graph_that_is_refused_at_opening_is_named_by_its_path(options, tmp_path):
-    data = api.model("f (float[1] x) => (float[] y) { y = Reshape(x, ones) }", ones=np.ones(9, np.int64))
+    data = model_of("f (float[1] x) => (float[] y) { y = Reshape(x, ones) }", ones=np.ones(9, np.int64))
     c.compile_options_set_output_path(options, tmp_path / "deep.gmill")
     with fails(api.UNSUPPORTED, r"deep\.gmill': argument 'y' has 9 axes"):
         compiled(data, options)
@@ -111,15 +115,15 @@ def test_target_system_caps_the_kernels_and_runs_anywhere(options):
 
 
 def test_preferring_size_leaves_growth_to_run_time(options):
-    column, row = random(300, 1), random(1, 200)
-    data = api.model(
+    column, row = normal(300, 1), normal(1, 200)
+    data = model_of(
         "f (float[2, 300] x) => (float[2, 200] y) { w = Mul(column, row)  y = MatMul(x, w) }", column=column, row=row
     )
     c.compile_options_set_optimization_preference(options, 1)
     small, fast = compiled(data, options), compiled(data)
     assert len(file_of(small)) < 300 * 200 < len(file_of(fast))
     for graph in small, fast:
-        assert_close(run(new_context(graph), random(2, 300)), random(2, 300) @ (column * row))
+        assert_close(run(new_context(graph), normal(2, 300)), normal(2, 300) @ (column * row))
 
 
 def test_debug_information_survives_fusion_or_is_left_out(options):
@@ -129,7 +133,7 @@ def test_debug_information_survives_fusion_or_is_left_out(options):
     assert sources(compiled(LAYERS)) == [["make_product", "make_hidden"], ["make_scores", "make_y"]]
     c.compile_options_set_generate_debug_info(options, False)
     assert sources(compiled(LAYERS, options)) == [[], []]
-    checked = api.model("f (float[a] x, float[b] z) => (float[c] y) { y = Add(x, z) }")
+    checked = model_of("f (float[a] x, float[b] z) => (float[c] y) { y = Add(x, z) }")
     assert b"make_y" in file_of(compiled(checked))
     assert b"make_y" not in file_of(compiled(checked, options))
 
@@ -141,11 +145,11 @@ def test_messages_pass_the_mask(options):
     assert result(c_void_p, c.compile_options_get_message_callback, options, byref(given)) == 42
     assert given.value == ctypes.cast(callback, c_void_p).value
 
-    idle = api.model("f (float[2] x, float[2] idle) => (float[2] y) { y = Relu(x) }")
+    idle = model_of("f (float[2] x, float[2] idle) => (float[2] y) { y = Relu(x) }")
     compiled(idle, options)
     assert heard == [(api.WARNING, "no output depends on the values of 'idle'", b"main", 42)]
     with fails(api.UNSUPPORTED, "Strange"):
-        compiled(api.model("f (float[2] x) => (float[2] y) { y = other.Strange(x) }"), options)
+        compiled(model_of("f (float[2] x) => (float[2] y) { y = other.Strange(x) }"), options)
     with fails(api.IO_ERROR, "No such file"):
         api.new_graph(c.compile_from_file, "absent.onnx", None, options)
     assert [(level, source) for level, _, source, _ in heard[1:]] == [(2, None), (api.ERROR, b"absent.onnx")]
@@ -158,19 +162,19 @@ def test_messages_pass_the_mask(options):
 
 
 def test_shapes_and_pins(options):
-    data = api.model("f (float[n] x, float scale) => (float[n] y) { y = Mul(x, scale) }")
+    data = model_of("f (float[n] x, float scale) => (float[n] y) { y = Mul(x, scale) }")
     c.compile_options_set_input_shape(options, "x", 1, (c_int64 * 1)(2), (c_int64 * 1)(9))
     c.compile_options_pin_input(options, "scale", api.tensor_of(np.array(3, np.float32)))
     context = new_context(compiled(data, options))
-    assert_close(run(context, random(9)), random(9) * 3)
+    assert_close(run(context, normal(9)), normal(9) * 3)
     with fails(api.INVALID_SHAPE, r"must have shape \[2..9\]"):
-        run(context, random(10))
+        run(context, normal(10))
 
 
 def test_an_interior_result_prunes_the_rest(options):
     c.compile_options_add_output(options, "product")
     graph = compiled(LAYERS, options)
-    assert_close(run(new_context(graph), X), X @ api.W1)
+    assert_close(run(new_context(graph), X), X @ W1)
     assert [step.sources for step in api.steps(new_context(graph))] == [b"make_product"]
 
 
@@ -179,7 +183,7 @@ def test_exported_tensors_follow_the_results(options):
         c.compile_options_export_tensor(options, name)
     graph = compiled(LAYERS, options)
     assert api.names(c.graph_get_output_names, graph, None) == ["y", "scores", "product"]
-    expected = layers(X), layers(X, bias=0), X @ api.W1
+    expected = layers(X), layers(X, bias=0), X @ W1
     for actual, each in zip(run(new_context(graph), X, outputs=3), expected, strict=True):
         assert_close(actual, each)
     c.compile_options_export_tensor(options, "absent")
@@ -187,12 +191,12 @@ def test_exported_tensors_follow_the_results(options):
         compiled(LAYERS, options)
 
 
-@pytest.mark.parametrize(("storage", "error"), [(api.FLOAT16, 2**-11), (api.BFLOAT16, 2**-8)])
+@pytest.mark.parametrize(("storage", "error"), [(FLOAT16, 2**-11), (BFLOAT16, 2**-8)])
 def test_waiting_tensors_in_16_bits(options, storage, error):
     """Six layers, whose results wait to be used again by an epilogue, a product, a transposed sum and a join."""
-    weights = {f"w{i}": random(64, 64, seed=i) / 8 for i in range(12)}
+    weights = {f"w{i}": normal(64, 64, seed=i) / 8 for i in range(12)}
     down = " ".join(f"d{i + 1} = MatMul(d{i}, w{i})" for i in range(6))
-    data = api.model(
+    data = model_of(
         f"""f (float[64, 64] d0) => (float[64, 64] y) {{ {down}
             p5 = MatMul(d6, w6)  u5 = Add(p5, d5)
             p4 = MatMul(u5, w7)  u4 = Add(p4, d4)
@@ -200,20 +204,20 @@ def test_waiting_tensors_in_16_bits(options, storage, error):
             t2 = Transpose(d2)  s2 = Softmax(u3)  u2 = Add(s2, t2)
             joined = Concat<axis = 1>(u2, d1)  y = MatMul(joined, last)
         }}""",
-        last=random(128, 64),
+        last=normal(128, 64),
         **weights,
     )
-    d = [random(64, 64).astype(np.float64)]
+    d = [normal(64, 64).astype(np.float64)]
     for i in range(6):
         d.append(d[-1] @ weights[f"w{i}"])
     u3 = ((d[6] @ weights["w6"] + d[5]) @ weights["w7"] + d[4]) @ d[3]
     powers = np.exp(u3 - u3.max(axis=1, keepdims=True))
-    expected = np.hstack([powers / powers.sum(axis=1, keepdims=True) + d[2].T, d[1]]) @ random(128, 64)
+    expected = np.hstack([powers / powers.sum(axis=1, keepdims=True) + d[2].T, d[1]]) @ normal(128, 64)
 
     c.compile_options_set_intermediate_type(options, storage)
     full, half = new_context(compiled(data)), new_context(compiled(data, options))
-    assert_close(run(full, random(64, 64)), expected)
-    assert_close(run(half, random(64, 64)), expected, 2 * error)
-    assert not np.array_equal(run(half, random(64, 64)), run(full, random(64, 64)))
+    assert_close(run(full, normal(64, 64)), expected)
+    assert_close(run(half, normal(64, 64)), expected, 2 * error)
+    assert not np.array_equal(run(half, normal(64, 64)), run(full, normal(64, 64)))
     sizes = [result(c_size_t, c.context_get_workspace_size, context, None) for context in (half, full)]
     assert sizes[0] < 0.8 * sizes[1]

@@ -8,30 +8,28 @@ from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_size_t
 from pathlib import Path
 
-import c_api as api
 import numpy as np
 import pytest
-from c_api import (
-    LAYERS,
-    Tensor,
-    assert_close,
+
+from tests.support import c_api as api
+from tests.support.arrays import assert_close, normal
+from tests.support.c_api import (
     c,
     compiled,
     execute,
     fails,
     fenced,
-    layers,
     new_context,
-    pointers,
-    random,
     result,
     run,
     set_shapes,
     tensor_of,
     tensors,
 )
+from tests.support.small_models import COUNTING, LAYERS, POSITIVES, W1, W2, layers, model_of
+from tools.common.binding import FLOAT32, Argument, Failed, Tensor, pointers, shapes_of
 
-X = random(5, 24)
+X = normal(5, 24)
 
 
 @pytest.fixture
@@ -45,7 +43,7 @@ def workspace_size(context):
     return result(c_size_t, c.context_get_workspace_size, context, None)
 
 
-BRANCHES = api.model("""f (bool twice, float[n] x) => (float[m] y) {
+BRANCHES = model_of("""f (bool twice, float[n] x) => (float[m] y) {
     y = If(twice) <then_branch = a () => (float[m] z) { z = Concat<axis = 0>(x, x) },
                    else_branch = b () => (float[m] w) { w = Neg(x) }>
 }""")
@@ -56,9 +54,9 @@ BRANCHES = api.model("""f (bool twice, float[n] x) => (float[m] y) {
     [
         (LAYERS, [(0, 0), (7, api.DYNAMIC)], api.EXACT, (7, 8)),
         (LAYERS, [(0, 0), (0, 24)], api.EXACT, (0, 8)),
-        (api.POSITIVES, [(0,), (9,)], api.BOUNDED, (9,)),
+        (POSITIVES, [(0,), (9,)], api.BOUNDED, (9,)),
         (BRANCHES, [(0,), (), (9,)], api.BOUNDED, (18,)),
-        (api.COUNTING, [(0,), ()], api.UNBOUNDED, (api.DYNAMIC,)),
+        (COUNTING, [(0,), ()], api.UNBOUNDED, (api.DYNAMIC,)),
     ],
     ids=["exact", "empty", "bounded", "branch", "unbounded"],
 )
@@ -74,10 +72,10 @@ def test_batch_size(context):
     y = fenced(np.zeros((3, 8), np.float32))
     execute(context, pointers(y, fenced(X[:3])))
     assert_close(y, layers(X[:3]))
-    wide = new_context(compiled(api.model("f (float[n, m] x) => (float[n, m] y) { y = Neg(x) }")))
+    wide = new_context(compiled(model_of("f (float[n, m] x) => (float[n, m] y) { y = Neg(x) }")))
     with fails(api.INVALID_SHAPE, "axis 1 of input 'x' can vary"):
         c.context_set_batch_size(wide, None, 3)
-    fixed = new_context(compiled(api.model("f (float[1, 2] x) => (float[1, 2] y) { y = Neg(x) }")))
+    fixed = new_context(compiled(model_of("f (float[1, 2] x) => (float[1, 2] y) { y = Neg(x) }")))
     c.context_set_batch_size(fixed, None, 1)
     with fails(api.INVALID_SHAPE, "no input can have 3"):
         c.context_set_batch_size(fixed, None, 3)
@@ -85,7 +83,7 @@ def test_batch_size(context):
 
 def test_tensors_bring_shapes_and_strides(context):
     c.context_set_argument_type(context, api.TENSORS)
-    x, whole = fenced(random(24, 14)).T[::2], fenced(np.zeros((7, 16), np.float32))
+    x, whole = fenced(normal(24, 14)).T[::2], fenced(np.zeros((7, 16), np.float32))
     execute(context, tensors(tensor_of(whole[:, 1::2]), tensor_of(x)))
     assert_close(whole[:, 1::2], layers(x))
     assert not whole[:, ::2].any()
@@ -103,7 +101,7 @@ def test_tensors_bring_shapes_and_strides(context):
 
 
 def test_a_strided_output_whose_size_depends_on_the_data():
-    context, whole = new_context(compiled(api.POSITIVES)), fenced(np.zeros(8, np.float32))
+    context, whole = new_context(compiled(POSITIVES)), fenced(np.zeros(8, np.float32))
     c.context_set_argument_type(context, api.TENSORS)
     y = tensor_of(whole[1::2])
     execute(context, tensors(y, tensor_of(np.array([4, -1, 9, 0], np.float32))))
@@ -115,8 +113,8 @@ def test_a_strided_output_whose_size_depends_on_the_data():
 def test_an_in_out_argument_is_updated_in_place_through_its_strides():
     builder = api.handle(c.builder_destroy, c.builder_make, None)
     three = (ctypes.c_int64 * 3)(3, 3, 0)  # A gmill_size: min, max and no name.
-    total = result(ctypes.c_void_p, c.builder_input, builder, "total", 3, api.FLOAT32, 1, three)
-    x = result(ctypes.c_void_p, c.builder_input, builder, "x", 1, api.FLOAT32, 1, three)
+    total = result(ctypes.c_void_p, c.builder_input, builder, "total", 3, FLOAT32, 1, three)
+    x = result(ctypes.c_void_p, c.builder_input, builder, "x", 1, FLOAT32, 1, three)
     added = result(ctypes.c_void_p, c.builder_binary, builder, 0, total, x)
     c.builder_output(builder, "y", added)
     c.builder_assign(builder, total, added)
@@ -140,8 +138,8 @@ def test_a_workspace_for_the_bounds_serves_every_smaller_shape(context):
     for rows in range(41):
         set_shapes(context, (), (rows, 24))
         y = fenced(np.zeros((rows, 8), np.float32))
-        execute(context, pointers(y, random(rows, 24)), workspace)
-        assert_close(y, layers(random(rows, 24)))
+        execute(context, pointers(y, normal(rows, 24)), workspace)
+        assert_close(y, layers(normal(rows, 24)))
     assert (workspace != 0xFF).any()
 
 
@@ -155,7 +153,7 @@ def misuses():
         "no function 'other'": lambda context: execute(context, pointers(y, x), function="other"),
         "input 'x' needs 480 bytes": lambda context: execute(context, pointers(y, x[1:])),
         "output 'y' needs 160 bytes": lambda context: execute(context, pointers(y[1:], x)),
-        "the data of 'x' is null": lambda context: execute(context, (api.Argument * 2)((), (None, 480))),
+        "the data of 'x' is null": lambda context: execute(context, (Argument * 2)((), (None, 480))),
         "'x' must be aligned to 4": lambda context: execute(context, odd),
         "'y' is written to, so it may not overlap 'x'": lambda context: execute(context, pointers(x[3:], x)),
         "the workspace has 64 bytes": lambda context: execute(context, pointers(y, x), space[-64:]),
@@ -173,7 +171,7 @@ def misuses():
 @pytest.mark.parametrize(("words", "misuse"), misuses(), ids=lambda each: each if isinstance(each, str) else "")
 def test_misuse_is_refused_every_time_and_leaves_the_context_usable(context, words, misuse):
     for _ in range(2):
-        with pytest.raises(api.Failed, match=words):
+        with pytest.raises(Failed, match=words):
             misuse(context)
     y = np.zeros((5, 8), np.float32)
     execute(context, pointers(y, X))
@@ -182,8 +180,8 @@ def test_misuse_is_refused_every_time_and_leaves_the_context_usable(context, wor
 
 @pytest.mark.parametrize("kind", [api.POINTERS, api.TENSORS], ids=["pointers", "tensors"])
 def test_a_failed_call_leaves_no_freed_output_in_the_arguments(kind):
-    table, indices, output = random(4), np.arange(1000) % 4, Tensor()
-    context = new_context(compiled(api.model("f (int64[n] i) => (float[n] y) { y = Gather(table, i) }", table=table)))
+    table, indices, output = normal(4), np.arange(1000) % 4, Tensor()
+    context = new_context(compiled(model_of("f (int64[n] i) => (float[n] y) { y = Gather(table, i) }", table=table)))
     c.context_set_argument_type(context, kind)
     arguments = pointers(None, indices) if kind == api.POINTERS else tensors(output, tensor_of(indices))
     lent = arguments[0] if kind == api.POINTERS else output
@@ -193,7 +191,7 @@ def test_a_failed_call_leaves_no_freed_output_in_the_arguments(kind):
         if kind == api.TENSORS:
             arguments.tensors[1].shape[0] = count
         execute(context, arguments)
-        return api.read(lent.data, Tensor(api.FLOAT32, 1, (count,)))
+        return api.read(lent.data, Tensor(FLOAT32, 1, (count,)))
 
     call(8)
     indices[-1] = 4
@@ -205,10 +203,10 @@ def test_a_failed_call_leaves_no_freed_output_in_the_arguments(kind):
 
 
 def test_a_shape_too_large_for_memory_leaves_the_context_usable():
-    data = api.model("f (float[n, 1] x) => (float[n, n] y) { t = Transpose(x)  p = MatMul(x, t)  y = Softmax(p) }")
+    data = model_of("f (float[n, 1] x) => (float[n, n] y) { t = Transpose(x)  p = MatMul(x, t)  y = Softmax(p) }")
     context = new_context(compiled(data))
     with fails(api.OUT_OF_MEMORY, "out of memory"):
-        c.context_prepare(context, None, 2, api.shapes_of((), (2**26, 1)), 0)
+        c.context_prepare(context, None, 2, shapes_of((), (2**26, 1)), 0)
     assert_close(run(context, np.zeros((4, 1), np.float32)), np.full((4, 4), 0.25))
 
 
@@ -217,7 +215,7 @@ def test_preparing_confines_the_shapes_until_it_is_done_again():
     assert "not been prepared" in api.obstacle(context)
     with fails(api.INVALID_SHAPE, "no upper limit"):
         c.context_prepare(context, None, 0, None, 0)
-    c.context_prepare(context, None, 2, api.shapes_of((), (4, 24)), api.LOCK_PAGES)
+    c.context_prepare(context, None, 2, shapes_of((), (4, 24)), api.LOCK_PAGES)
     arguments = pointers(None, X)
     execute(context, arguments)
     with fails(api.INVALID_SHAPE, r"must have shape \[0..4, 24\], as it was prepared for no more"):
@@ -225,23 +223,23 @@ def test_preparing_confines_the_shapes_until_it_is_done_again():
     assert api.obstacle(context) is None
     assert_close(run(context, X[:3]), layers(X[:3]))
 
-    c.context_prepare(context, None, 2, api.shapes_of((), (5, 24)), api.CALLER_WORKSPACE)
+    c.context_prepare(context, None, 2, shapes_of((), (5, 24)), api.CALLER_WORKSPACE)
     with fails(api.INVALID_ARGUMENT, "prepared for the caller's workspace"):
         execute(context, arguments)
     execute(context, arguments, api.room(workspace_size(context)))
-    assert_close(api.read(arguments[0].data, Tensor(api.FLOAT32, 2, (5, 8))), layers(X))
+    assert_close(api.read(arguments[0].data, Tensor(FLOAT32, 2, (5, 8))), layers(X))
 
 
 def test_the_guarantee_names_what_is_in_its_way(context):
     c.context_prepare(context, None, 0, None, 0)
     assert "single-thread target" in api.obstacle(context)
-    unbounded = new_context(compiled(api.COUNTING, api.single_thread()))
+    unbounded = new_context(compiled(COUNTING, api.single_thread()))
     c.context_prepare(unbounded, None, 0, None, 0)
     assert "larger than any bound" in api.obstacle(unbounded)
     assert run(unbounded, np.array(3000)).tolist() == list(range(3000))
 
-    bounded, pool = new_context(compiled(api.POSITIVES, api.single_thread())), Pool()
-    c.context_prepare(bounded, None, 2, api.shapes_of((), (9,)), 0)
+    bounded, pool = new_context(compiled(POSITIVES, api.single_thread())), Pool()
+    c.context_prepare(bounded, None, 2, shapes_of((), (9,)), 0)
     c.context_set_profiling(bounded, True)
     assert "profiling" in api.obstacle(bounded)
     c.context_set_profiling(bounded, False)
@@ -277,7 +275,7 @@ def test_allocation_callbacks_serve_every_call(context):
     c.context_set_workspace_allocation_callback(context, *workspace.callbacks, 8, 1)
     c.context_set_output_allocation_callback(context, *outputs.callbacks, 16, 2)
     for rows in 5, 2, 9:
-        assert_close(run(context, random(rows, 24)), layers(random(rows, 24)))
+        assert_close(run(context, normal(rows, 24)), layers(normal(rows, 24)))
     assert outputs.sizes == [160, 64, 288]
     assert (len(workspace.sizes), workspace.sizes[-1]) == (3, workspace_size(context))
     assert len(workspace.blocks) == len(outputs.blocks) == 1
@@ -301,7 +299,7 @@ def test_an_output_may_be_handed_back_after_the_callback_has_changed(context, st
     c.context_set_output_allocation_callback(context, *second.callbacks, 0, None)
     execute(context, arguments)
     assert list(second.blocks) == [arguments[0].data]
-    assert_close(api.read(arguments[0].data, Tensor(api.FLOAT32, 2, (5, 8))), layers(X))
+    assert_close(api.read(arguments[0].data, Tensor(FLOAT32, 2, (5, 8))), layers(X))
     context.destroy()
 
 
@@ -311,7 +309,7 @@ def test_an_output_may_be_handed_back_after_preparing_twice(context):
     execute(context, arguments)
     earlier = arguments[0].data
     for rows in 500, 5000:
-        c.context_prepare(context, None, 2, api.shapes_of((), (rows, 24)), 0)
+        c.context_prepare(context, None, 2, shapes_of((), (rows, 24)), 0)
     set_shapes(context, (), X.shape)
     execute(context, arguments)
     assert arguments[0].data != earlier
@@ -319,14 +317,14 @@ def test_an_output_may_be_handed_back_after_preparing_twice(context):
 
 def test_an_output_from_the_callback_may_not_overlap_an_input():
     """As happens when a host that keeps its blocks feeds one call's output to the next."""
-    block, x = api.room(64 * 64 * 4).view(np.float32).reshape(64, 64), random(64, 64)
+    block, x = api.room(64 * 64 * 4).view(np.float32).reshape(64, 64), normal(64, 64)
 
     def reallocate(user, user_size, memory, alignment, size):
         memory[0] = block.ctypes.data
         return 0
 
     callbacks = api.ReallocFunction(reallocate), api.FreeAllFunction(lambda *user: None)
-    context = new_context(compiled(api.model("f (float[64, 64] x) => (float[64, 64] y) { y = Transpose(x) }")))
+    context = new_context(compiled(model_of("f (float[64, 64] x) => (float[64, 64] y) { y = Transpose(x) }")))
     c.context_set_output_allocation_callback(context, *callbacks, 0, None)
     execute(context, pointers(None, x))
     with fails(api.INVALID_ARGUMENT, "put output 'y' over input 'x'"):
@@ -339,9 +337,9 @@ def test_an_output_from_the_callback_may_not_overlap_an_input():
 @pytest.mark.parametrize(
     ("data", "inputs", "expected"),
     [
-        (api.POSITIVES, [X[0]], np.sqrt(X[0][X[0] > 0])),
+        (POSITIVES, [X[0]], np.sqrt(X[0][X[0] > 0])),
         (BRANCHES, [np.array(True), X[0]], np.tile(X[0], 2)),
-        (api.COUNTING, [np.array(70)], np.arange(70)),
+        (COUNTING, [np.array(70)], np.arange(70)),
     ],
     ids=["bounded", "branch", "unbounded"],
 )
@@ -366,12 +364,12 @@ def test_the_allocator_may_fail_at_any_request(data, inputs, expected):
 
 
 def test_checks_name_the_first_step_at_fault():
-    data = api.model(
+    data = model_of(
         """f (float[2, 24] x) => (float[2, 8] y) {
             first = MatMul(x, w1)  soft = Softmax(first)  logs = Log(soft)  y = MatMul(logs, w2)
         }""",
-        w1=api.W1,
-        w2=api.W2,
+        w1=W1,
+        w2=W2,
     )
     options = api.new_options()
     c.compile_options_set_optimization_preference(options, 2)
@@ -388,21 +386,21 @@ def test_checks_name_the_first_step_at_fault():
 def test_messages_pass_the_mask(context):
     callback, heard = api.listener()
     c.context_set_message_callback(context, callback, 9)
-    with pytest.raises(api.Failed) as failure:
+    with pytest.raises(Failed) as failure:
         execute(context, pointers(None), function="main")
     c.context_prepare(context, None, 0, None, 0)
     warning = "there is no real-time guarantee: the graph was not compiled for the single-thread target"
     assert heard == [(api.ERROR, str(failure.value), b"main", 9), (api.WARNING, warning, b"main", 9)]
     heard.clear()
     c.context_set_message_mask(context, api.INFO)
-    with pytest.raises(api.Failed):
+    with pytest.raises(Failed):
         execute(context, pointers(None))
     c.context_prepare(context, None, 0, None, 0)
     assert heard == [(api.INFO, f"prepared 2 steps and {workspace_size(context)} bytes of workspace", b"main", 9)]
 
 
 def test_the_hosts_executor_replaces_the_contexts_threads(context):
-    x, counts = random(5000, 24), []
+    x, counts = normal(5000, 24), []
     c.context_set_thread_count(context, 1)
     alone = run(context, x)
     with ThreadPoolExecutor(2) as host:
@@ -480,7 +478,7 @@ def test_a_completion_may_destroy_its_context(context):
 
 
 def test_denormals_are_flushed_only_during_a_call():
-    context = new_context(compiled(api.model("f (float[8] x, float[8] z) => (float[8] y) { y = Mul(x, z) }")))
+    context = new_context(compiled(model_of("f (float[8] x, float[8] z) => (float[8] y) { y = Mul(x, z) }")))
     tiny = np.full(8, 1e-20, np.float32)
     assert not run(context, tiny, tiny).any()
     assert (tiny * tiny).all()
@@ -492,7 +490,7 @@ def test_profile(context):
     first, second = api.steps(context)
     assert (first.operation, first.result) == (b"MatMul(Tanh)", b"float32[5, 40]")
     assert (first.flops, second.flops) == (2 * 5 * 24 * 40, 2 * 5 * 40 * 8)
-    assert (first.weight_bytes, first.activation_bytes) == (api.W1.nbytes, X.nbytes + 5 * 40 * 4)
+    assert (first.weight_bytes, first.activation_bytes) == (W1.nbytes, X.nbytes + 5 * 40 * 4)
     assert first.kernel
     assert first.nanoseconds > 0
 
@@ -505,7 +503,7 @@ def test_profile(context):
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_the_child_of_a_fork_can_use_and_destroy_a_context(context):
-    x, y = random(5000, 24), np.zeros((5000, 8), np.float32)
+    x, y = normal(5000, 24), np.zeros((5000, 8), np.float32)
     c.context_set_thread_count(context, 2)
     expected, arguments = run(context, x), pointers(y, x)
 

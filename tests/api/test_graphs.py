@@ -1,24 +1,27 @@
 """Opening graphs, asking about them, combining them and reloading their weights."""
 
 import ctypes
-import re
 from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
-from pathlib import Path
 
-import c_api as api
 import numpy as np
 import pytest
-from c_api import LAYERS, Tensor, assert_close, c, compiled, fails, file_of, layers, new_context, random, result, run
 
-ROOT = Path(__file__).parents[2]
-X = random(5, 24)
-PAIR = api.model("f (float[n, 3] a, int64[2] b) => (float[n, 3] c, int64[2] d) { c = Relu(a)  d = Neg(b) }")
+from tests.support import c_api as api
+from tests.support.arrays import assert_close, normal
+from tests.support.c_api import c, compiled, fails, file_of, new_context, result, run
+from tests.support.headers import declared
+from tests.support.small_models import LAYERS, POSITIVES, W2, layers, model_of
+from tools.common.binding import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT64, Failed, Tensor
+from tools.dev.environment import ROOT
+
+X = normal(5, 24)
+PAIR = model_of("f (float[n, 3] a, int64[2] b) => (float[n, 3] c, int64[2] d) { c = Relu(a)  d = Neg(b) }")
 
 
 def test_library_facts():
     c.raw.gmill_version.restype = c.raw.gmill_type_name.restype = c_char_p
     assert f"version: '{c.raw.gmill_version().decode()}'" in (ROOT / "meson.build").read_text()
-    assert [c.raw.gmill_type_name(code) for code in (api.BFLOAT16, 0x40003, 0x80004, 1)] == [
+    assert [c.raw.gmill_type_name(code) for code in (BFLOAT16, 0x40003, 0x80004, 1)] == [
         b"bfloat16",
         b"uint3",
         b"indexed4",
@@ -29,10 +32,10 @@ def test_library_facts():
 @pytest.mark.parametrize(
     ("tensor", "size"),
     [
-        (Tensor(api.FLOAT32, 2, (3, 5)), 60),
-        (Tensor(api.FLOAT16, 2, (3, 5), (20, 2)), 2 * (1 + 2 * 20 + 4 * 2)),
-        (Tensor(api.INT64, 2, (0, 5), (5, 1)), 0),
-        (Tensor(api.BOOL, 0), 1),
+        (Tensor(FLOAT32, 2, (3, 5)), 60),
+        (Tensor(FLOAT16, 2, (3, 5), (20, 2)), 2 * (1 + 2 * 20 + 4 * 2)),
+        (Tensor(INT64, 2, (0, 5), (5, 1)), 0),
+        (Tensor(BOOL, 0), 1),
         (Tensor(0x40003, 1, (11,)), 5),
     ],
 )
@@ -41,10 +44,10 @@ def test_allocation_size(tensor, size):
 
 
 @pytest.mark.parametrize(
-    "tensor", [Tensor(1, 0), Tensor(api.BOOL, 9), Tensor(api.BOOL, 1, (-1,)), Tensor(api.INT64, 2, (2**40, 2**40))]
+    "tensor", [Tensor(1, 0), Tensor(BOOL, 9), Tensor(BOOL, 1, (-1,)), Tensor(INT64, 2, (2**40, 2**40))]
 )
 def test_an_impossible_tensor_has_no_size(tensor):
-    with pytest.raises(api.Failed):
+    with pytest.raises(Failed):
         result(c_size_t, c.tensor_get_allocation_size, tensor)
 
 
@@ -65,7 +68,7 @@ def test_queries_about_arguments():
     assert (list(intents), list(factors), list(lengths)) == ([2, 2, 1, 0], [*[None] * 4, 1], [0, 0, 0, 0, 1])
 
     tensor = result(Tensor, c.graph_get_tensor, graph, None, 2)
-    assert (tensor.name, tensor.type, tensor.sizes) == (b"a", api.FLOAT32, (api.DYNAMIC, 3))
+    assert (tensor.name, tensor.type, tensor.sizes) == (b"a", FLOAT32, (api.DYNAMIC, 3))
     with fails(api.INVALID_ARGUMENT, "axis 0 of a tensor has no size"):
         c.graph_fill_strides(graph, None, 2, tensor)
     tensor.shape[0] = 7
@@ -74,7 +77,7 @@ def test_queries_about_arguments():
 
 
 def test_an_onnx_model_declares_no_defaults_images_or_labels():
-    graph, tensor = compiled(PAIR), api.Tensor()
+    graph, tensor = compiled(PAIR), Tensor()
     c.graph_get_default_shape(graph, None, 2, tensor)
     assert tensor.sizes == (api.DYNAMIC, 3)
     assert result(c_size_t, c.graph_get_enumerated_shape_count, graph, None, 2) == 0
@@ -95,7 +98,7 @@ def test_size_limits():
     c.compile_options_set_input_shape(options, "a", 2, (c_int64 * 2)(2, -1), (c_int64 * 2)(9, -1))
     assert [limits(compiled(PAIR, options), *place) for place in [(2, 0), (2, 1), (0, 0)]] == [(2, 9), (3, 3), (2, 9)]
     assert limits(compiled(PAIR), 2, 0) == (0, api.DYNAMIC)
-    halved = api.model(
+    halved = model_of(
         "f (float[1, 1, n] x) => (float[1, 1, m] y) { y = MaxPool<kernel_shape = [2], strides = [2]>(x) }"
     )
     assert limits(compiled(halved), 0, 2)[1] == api.DYNAMIC
@@ -139,12 +142,12 @@ def combined(graphs, names, options=None):
 
 
 def test_functions_from_several_models_share_their_weights(tmp_path):
-    large = random(24, 2000)
-    first = compiled(api.model("f (float[n, 24] x) => (float[n, 2000] y) { y = MatMul(x, w) }", w=large))
-    second = compiled(api.model("f (float[5, 24] z) => (float[5, 2000] y) { p = MatMul(z, v)  y = Relu(p) }", v=large))
+    large = normal(24, 2000)
+    first = compiled(model_of("f (float[n, 24] x) => (float[n, 2000] y) { y = MatMul(x, w) }", w=large))
+    second = compiled(model_of("f (float[5, 24] z) => (float[5, 2000] y) { p = MatMul(z, v)  y = Relu(p) }", v=large))
     options = api.new_options()
     c.compile_options_set_output_path(options, tmp_path / "all.gmill")
-    combined([first, second, compiled(api.POSITIVES)], [b"plain", b"rectified", None], options)
+    combined([first, second, compiled(POSITIVES)], [b"plain", b"rectified", None], options)
     graph = api.new_graph(c.graph_open, tmp_path / "all.gmill", 0)
 
     assert result(c_size_t, c.graph_get_function_count, graph) == 3
@@ -184,7 +187,7 @@ def test_reloading_gives_a_new_graph(tmp_path):
     running = new_context(graph)
     assert len(api.steps(running)) == 2
 
-    w1, bias = random(40, 24).T / 5, random(8, seed=1)
+    w1, bias = normal(40, 24).T / 5, normal(8, seed=1)
     once = reloaded(graph, w1=w1)
     (tmp_path / "twice.gmill").write_bytes(file_of(reloaded(once, bias=bias)))
     assert_close(run(running, X), layers(X))
@@ -194,7 +197,7 @@ def test_reloading_gives_a_new_graph(tmp_path):
     )
 
     with fails(api.INVALID_ARGUMENT, "no weight 'w2' was compiled as reloadable"):
-        reloaded(graph, w2=api.W2)
+        reloaded(graph, w2=W2)
     with fails(api.INVALID_ARGUMENT, r"'w1' is float32\[24, 40\], but was given float32\[40, 24\]"):
         reloaded(graph, w1=w1.T)
     with fails(api.INVALID_ARGUMENT, "no initializer 'hidden'"):
@@ -208,9 +211,9 @@ def test_no_pass_relies_on_a_reloadable_value():
         both = MatMul(a, b)  scaled = Mul(x, a)  kept = Add(scaled, fixed)  shifted = Add(kept, zero)
         y = MatMul(shifted, both)
     }"""
-    graph = reloadable(api.model(text, a=ones, b=ones, fixed=ones, zero=ones[0] * 0), "a", "b", "zero")
-    values, x = {"a": ones, "b": ones, "zero": 0}, random(4, 4)
-    for name, value in {"a": random(4, 4, seed=1), "zero": random(4), "b": random(4, 4, seed=2)}.items():
+    graph = reloadable(model_of(text, a=ones, b=ones, fixed=ones, zero=ones[0] * 0), "a", "b", "zero")
+    values, x = {"a": ones, "b": ones, "zero": 0}, normal(4, 4)
+    for name, value in {"a": normal(4, 4, seed=1), "zero": normal(4), "b": normal(4, 4, seed=2)}.items():
         values[name], graph = value, reloaded(graph, **{name: value})
         assert_close(run(new_context(graph), x), (x * values["a"] + 1 + values["zero"]) @ (values["a"] @ values["b"]))
 
@@ -218,17 +221,12 @@ def test_no_pass_relies_on_a_reloadable_value():
 def test_a_combined_graph_reloads_every_function():
     graph = combined([reloadable(LAYERS, "w2"), reloadable(LAYERS, "w2"), compiled(LAYERS)], [b"a", b"b", b"fixed"])
     assert result(c_size_t, c.graph_get_reloadable_count, graph) == 1
-    context = new_context(reloaded(graph, w2=-api.W2))
-    for function, w2 in {"a": -api.W2, "b": -api.W2, "fixed": api.W2}.items():
+    context = new_context(reloaded(graph, w2=-W2))
+    for function, w2 in {"a": -W2, "b": -W2, "fixed": W2}.items():
         assert_close(run(context, X, function=function), layers(X, w2=w2))
 
 
-def declared(*headers):
-    text = "".join((ROOT / "runtime/include/graphmill" / header).read_text() for header in headers)
-    return re.findall(r"GMILL_API gmill_status gmill_(\w+)\(", text)
-
-
-@pytest.mark.parametrize("name", declared("graphmill.h", "compile.h"))
+@pytest.mark.parametrize("name", declared("graphmill.h", "compile.h", returning="gmill_status "))
 def test_every_call_refuses_nulls(name):
     with fails(api.INVALID_ARGUMENT, "null|empty|stored as"):
         getattr(c, name)(*[None] * 16)

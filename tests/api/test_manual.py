@@ -1,10 +1,10 @@
 """The manual names only what the headers declare, and the tests call all of it."""
 
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-HEADERS = ROOT / "runtime/include/graphmill"
+from tests.support.headers import HEADERS, declared
+from tools.dev.environment import ROOT
+
 NAME = r"\b(?:gmill|GMILL)_\w+"
 
 
@@ -20,10 +20,9 @@ def test_the_manual_names_only_what_is_declared():
 
 
 def test_each_function_of_the_table_and_the_two_main_headers_is_called_by_a_test():
-    def functions(*headers):
-        return set(re.findall(r"GMILL_API [^(]*\bgmill_(\w+)\(", text_of(*headers)))
-
-    in_table = set(re.findall(r"gmill_(\w+)", text_of(ROOT / "docs/bnnsgraph.md"))) & functions(*HEADERS.glob("*.h"))
+    in_table = set(re.findall(r"gmill_(\w+)", text_of(ROOT / "docs/bnnsgraph.md"))) & set(
+        declared(*HEADERS.glob("*.h"))
+    )
     tests = text_of(*(path for path in (ROOT / "tests").rglob("*") if path.suffix in (".py", ".c", ".cpp", ".hpp")))
     called = set(re.findall(r"\b(?:gmill_|c\.)(\w+)", tests))
-    assert (in_table | functions(HEADERS / "graphmill.h", HEADERS / "compile.h")) - called == set()
+    assert (in_table | set(declared("graphmill.h", "compile.h"))) - called == set()

@@ -5,26 +5,23 @@ import re
 import subprocess
 from pathlib import Path
 
-import c_api as api
 import graphmill
 import numpy as np
 import pytest
 
-from tools.zoo.cases import STREAMING, WHOLE_INPUT
-from tools.zoo.catalogue import TESTED
-from tools.zoo.reference import Reference
-
-CASES = [case for case in STREAMING + WHOLE_INPUT if "/" in case.file or case.file in TESTED]
+from tests.support import c_api as api
+from tests.support.arrays import normal
+from tests.support.small_models import LAYERS, model_of
+from tools.common.binding import pointers, shapes_of
 
 
 @pytest.mark.parametrize("is_fixed", [True, False], ids=["fixed", "dynamic"])
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_the_workspace_is_within_a_tenth_of_the_tensors_alive_at_once(build, models, request, tmp_path, case, is_fixed):
-    if case.file in TESTED:
-        request.getfixturevalue("zoo")
-    inputs = case.feed()[0] | (Reference(case.path).zeros(case.states.values()) if case.states else {})
+def test_the_workspace_is_within_a_tenth_of_the_tensors_alive_at_once(build, tmp_path, real_case, is_fixed):
+    inputs = real_case.feed()[0] | real_case.first_states()
     shapes = {name: array.shape for name, array in inputs.items()}
-    graph = graphmill.compile(case.path, tmp_path / "graph", shapes=shapes if is_fixed else {}, pins=case.pins)
+    graph = graphmill.compile(
+        real_case.path, tmp_path / "graph", shapes=shapes if is_fixed else {}, pins=real_case.pins
+    )
     context = graph.context(threads=1)
     context.run(inputs)
     sizes = [str(size) for argument in graph.inputs for size in shapes[argument.name]]
@@ -45,16 +42,16 @@ def heap_bytes():
 
 
 def test_memory_stays_flat_over_ten_thousand_shapes():
-    data = api.model(
+    data = model_of(
         """f (float[1, 4, h, w] x) => (float[n] y) <float zero = {0}, int64[1] flat = {-1}> {
             wide = Conv<pads = [1, 1, 1, 1]>(x, kernel)  soft = Softmax(wide)  centred = Sub(soft, wide)
             line = Reshape(centred, flat)  mask = Greater(line, zero)  kept = Compress(line, mask)  y = Neg(kept)
         }""",
-        kernel=api.random(8, 4, 3, 3),
+        kernel=normal(8, 4, 3, 3),
     )
-    context, pixels = api.new_context(api.compiled(data)), api.random(4 * 100 * 100)
+    context, pixels = api.new_context(api.compiled(data)), normal(4 * 100 * 100)
     shapes = np.random.default_rng(0).permutation([(h, w) for h in range(1, 101) for w in range(1, 101)]).tolist()
-    arguments = api.pointers(None, pixels)
+    arguments = pointers(None, pixels)
 
     def run(height, width):
         api.set_shapes(context, (), (1, 4, height, width))
@@ -72,8 +69,8 @@ def resident_bytes():
 
 
 def test_an_embedding_is_checked_in_full_but_does_not_stay_resident(tmp_path):
-    table, rows, path = api.random(8192, 1024), np.array([0, 4000, 8191]), tmp_path / "graph"
-    graphmill.compile(api.model("f (int64[3] i) => (float[3, 1024] y) { y = Gather(table, i) }", table=table), path)
+    table, rows, path = normal(8192, 1024), np.array([0, 4000, 8191]), tmp_path / "graph"
+    graphmill.compile(model_of("f (int64[3] i) => (float[3, 1024] y) { y = Gather(table, i) }", table=table), path)
     before = resident_bytes()
     graph = graphmill.load(path)
     assert resident_bytes() - before < table.nbytes / 4
@@ -88,12 +85,12 @@ def test_an_embedding_is_checked_in_full_but_does_not_stay_resident(tmp_path):
 
 
 def test_a_hundred_contexts_share_one_copy_of_the_weights(tmp_path):
-    kernel, matrix, x = api.random(128, 128, 3, 3), api.random(2048, 1024), api.random(1, 128, 16, 16)
+    kernel, matrix, x = normal(128, 128, 3, 3), normal(2048, 1024), normal(1, 128, 16, 16)
     text = """f (float[1, 128, 16, 16] x) => (float[1, 1024] y) {
         wide = Conv<pads = [1, 1, 1, 1]>(x, kernel)  small = MaxPool<kernel_shape = [4, 4], strides = [4, 4]>(wide)
         flat = Flatten(small)  y = MatMul(flat, matrix)
     }"""
-    graph = graphmill.compile(api.model(text, kernel=kernel, matrix=matrix), tmp_path / "graph", single_thread=True)
+    graph = graphmill.compile(model_of(text, kernel=kernel, matrix=matrix), tmp_path / "graph", single_thread=True)
     first = graph.context()
     expected = first.run({"x": x})["y"]
     before = resident_bytes(), heap_bytes()
@@ -110,12 +107,12 @@ def test_locked_pages_are_unlocked_with_their_graph_and_context():
 
     def prepared(data, *bounds):
         context = api.new_context(api.compiled(data, api.single_thread()))
-        api.c.context_prepare(context, None, 2, api.shapes_of((), bounds), api.LOCK_PAGES)
+        api.c.context_prepare(context, None, 2, shapes_of((), bounds), api.LOCK_PAGES)
         return context
 
-    prepared(api.LAYERS, 1, 24)  # The code stays locked.
-    before, matrix = locked_bytes(), api.random(256, 256)
-    data = api.model("f (float[n, 256] x) => (float[n, 256] y) { h = MatMul(x, w)  y = MatMul(h, w) }", w=matrix)
+    prepared(LAYERS, 1, 24)  # The code stays locked.
+    before, matrix = locked_bytes(), normal(256, 256)
+    data = model_of("f (float[n, 256] x) => (float[n, 256] y) { h = MatMul(x, w)  y = MatMul(h, w) }", w=matrix)
     context = prepared(data, 256, 256)
     assert locked_bytes() - before > 2.9 * matrix.nbytes
     context.destroy()
@@ -134,8 +131,8 @@ def test_locked_pages_are_unlocked_with_their_graph_and_context():
 )
 def test_nine_bytes_at_the_edge_of_a_page(kind, node, expected):
     weights = {"w": np.full((9, 9), 3, np.int8), "half": np.array(0.5, np.float32)}
-    context = api.new_context(api.compiled(api.model(f"f (int8[1, 9] x) => ({kind}[] y) {{ y = {node} }}", **weights)))
+    context = api.new_context(api.compiled(model_of(f"f (int8[1, 9] x) => ({kind}[] y) {{ y = {node} }}", **weights)))
     x = api.fenced(np.arange(-4, 5, dtype=np.int8)[None])
     y = api.fenced(np.zeros_like(expected(x)))
-    api.execute(context, api.pointers(y, x))
+    api.execute(context, pointers(y, x))
     np.testing.assert_array_equal(y, expected(x))

@@ -1,14 +1,15 @@
 """Half precision, and the float32 products that use pairs, against ONNX Runtime."""
 
-import c_api as api
 import graphmill
 import numpy as np
-import onnxruntime
 import pytest
-from c_api import c, fails, random
 from numpy.testing import assert_array_equal
 
-from tools.zoo.reference import relative_error
+from tests.support import c_api as api
+from tests.support.arrays import normal
+from tests.support.c_api import c, fails
+from tests.support.small_models import model_of
+from tools.zoo.reference import OnnxRuntime, relative_error
 
 ATTENTION = "k = Transpose<perm = [0, 2, 1]>(x)  s = MatMul(x, k)  p = Softmax(s)  y = MatMul(p, x)"
 LAYERS = {
@@ -24,15 +25,15 @@ LAYERS = {
 
 
 def reference(data, x):
-    return onnxruntime.InferenceSession(data).run(None, {"x": x})[0]
+    return OnnxRuntime(data).run({"x": x})["y"]
 
 
 @pytest.fixture(params=LAYERS.values(), ids=LAYERS)
 def layer(request):
     nodes, shape, weight = request.param
     sizes = ", ".join(map(str, shape[1:]))
-    data = api.model(f"f (float[n, {sizes}] x) => (float[] y) {{ {nodes} }}", w=random(*weight, seed=1))
-    return data, random(*shape) / 4
+    data = model_of(f"f (float[n, {sizes}] x) => (float[] y) {{ {nodes} }}", w=normal(*weight, seed=1))
+    return data, normal(*shape) / 4
 
 
 @pytest.mark.parametrize(("precision", "least", "most"), [("f32", 0, 1e-5), ("half", 1e-5, 1e-3)])
@@ -56,15 +57,15 @@ def test_a_result_does_not_depend_on_its_neighbours_in_a_batch(layer, neighbour)
     assert np.isfinite(neighbour) or not np.isfinite(after[0]).any()
 
 
-TWO_LAYERS = api.model(
+TWO_LAYERS = model_of(
     "f (float[n, 256] x) => (float[] y) { a = MatMul(x, v)  b = Tanh(a)  y = MatMul(b, w) }",
-    v=random(256, 256, seed=1) / 16,
-    w=random(256, 256, seed=2),
+    v=normal(256, 256, seed=1) / 16,
+    w=normal(256, 256, seed=2),
 )
 
 
 def test_named_layers_stay_in_float32():
-    x = random(5, 256)
+    x = normal(5, 256)
 
     def outcome(*kept):
         graph = graphmill.compile(TWO_LAYERS, precision="half", keep_float32=kept)
@@ -89,16 +90,16 @@ def test_weights_that_filter_keep_their_faint_outputs():
     """Bands of a power spectrum, whose logarithm is taken next."""
     bins = np.arange(256)[:, None]
     bands = np.maximum(0, 1.01 - abs(bins - np.linspace(2, 253, 128)) / 3).astype(np.float32)
-    power = (abs(random(300, 256)) * 10.0 ** (-8 * (bins.T // 8 % 2))).astype(np.float32)
-    data = api.model("f (float[n, 256] x) => (float[] y) { y = MatMul(x, w) }", w=bands)
+    power = (abs(normal(300, 256)) * 10.0 ** (-8 * (bins.T // 8 % 2))).astype(np.float32)
+    data = model_of("f (float[n, 256] x) => (float[] y) { y = MatMul(x, w) }", w=bands)
     y = graphmill.compile(data).context().run({"x": power})["y"]
     np.testing.assert_allclose(y, power.astype(float) @ bands, rtol=1e-5)
 
 
 @pytest.mark.parametrize(("kind", "size"), [(np.float16, 2), (np.int8, 1)])
 def test_narrow_filters_stay_narrow(kind, size):
-    weights = (random(64, 48, 3, 3) * 20).astype(kind)
-    data = api.model(
+    weights = (normal(64, 48, 3, 3) * 20).astype(kind)
+    data = model_of(
         """f (float[n, 48, h, w] x) => (float[] y) <float scale = {0.013}> {
             wide = Cast<to = 1>(narrow)  filter = DECODE  y = Conv<pads = [1, 1, 1, 1]>(x, filter)
         }""".replace("DECODE", "Identity(wide)" if size == 2 else "DequantizeLinear(narrow, scale)"),
@@ -106,5 +107,5 @@ def test_narrow_filters_stay_narrow(kind, size):
     )
     graph = graphmill.compile(data)
     assert len(bytes(graph)) < 1.25 * size * weights.size
-    for x in (random(1, 48, 3, 5), random(2, 48, 30, 30)):
+    for x in (normal(1, 48, 3, 5), normal(2, 48, 30, 30)):
         assert relative_error(graph.context().run({"x": x})["y"], reference(data, x)) < 1e-5

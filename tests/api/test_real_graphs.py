@@ -5,19 +5,19 @@ import numpy as np
 import onnx
 import pytest
 
-from tools.zoo.cases import STREAMING, WHOLE_INPUT
-from tools.zoo.reference import Reference, relative_error
+from tests.support.arrays import assert_outputs_close
+from tools.zoo.cases import CASES
+from tools.zoo.reference import Reference
 
 pytestmark = pytest.mark.usefixtures("models")
-CASES = [case for case in STREAMING + WHOLE_INPUT if "/" in case.file]
-each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+each_case = pytest.mark.parametrize(
+    "case", [case for case in CASES.values() if not case.is_in_zoo], ids=lambda case: case.name
+)
 
 
-def error_of(context, case):
-    reference = Reference(case.path)
-    inputs = case.feed()[-1] | reference.zeros(case.states.values()) | case.pins
-    results = context.run(inputs)
-    return max(relative_error(results[name], expected) for name, expected in reference.run(inputs).items())
+def assert_runs_right(context, case, tolerance=1e-4):
+    inputs = case.feed()[-1] | case.first_states() | case.pins
+    assert_outputs_close(context.run(inputs), Reference(case.path).run(inputs), tolerance)
 
 
 @each_case
@@ -26,12 +26,12 @@ def test_small_and_combined(case):
     graph = graphmill.combine({"first": small, "second": small})
     assert len(bytes(small)) < len(bytes(graphmill.compile(case.path)))
     assert len(bytes(graph)) < 2 * len(bytes(small))
-    assert error_of(graph.context(function="second"), case) <= 1e-4
+    assert_runs_right(graph.context(function="second"), case)
 
 
 @each_case
 def test_intermediates_in_float16(case):
-    assert error_of(graphmill.compile(case.path, intermediates="float16").context(), case) <= 5e-3
+    assert_runs_right(graphmill.compile(case.path, intermediates="float16").context(), case, 5e-3)
 
 
 @each_case
@@ -44,4 +44,4 @@ def test_reloading_every_weight(case):
         if each.name in weights:
             each.CopyFrom(onnx.numpy_helper.from_array(np.ones_like(weights[each.name]), each.name))
     graph = graphmill.compile(model.SerializeToString(), reloadable=weights)
-    assert error_of(graph.reload(weights).context(), case) <= 1e-4
+    assert_runs_right(graph.reload(weights).context(), case)

@@ -4,7 +4,6 @@ import json
 import subprocess
 import warnings
 
-import c_api as api
 import coremltools as ct
 import graphmill
 import numpy as np
@@ -15,10 +14,9 @@ from coremltools.converters.mil.mil import get_new_symbol, types
 from onnx.backend.test.loader import load_model_tests
 
 from tests.coreml import building
+from tests.support.arrays import normal
+from tests.support.small_models import LAYERS, NESTED, model_of
 from tools.zoo import signals
-from tools.zoo.cases import STREAMING, WHOLE_INPUT
-from tools.zoo.catalogue import TESTED
-from tools.zoo.reference import Reference
 
 CLEAN = {"allocations": 0, "locks": 0, "system calls": 0, "page faults": 0, "differences": 0}
 
@@ -46,7 +44,7 @@ def compiled(data, **options):
 
 
 def calls_of(name, *shapes):
-    return [{name: api.random(*shape)} for shape in shapes]
+    return [{name: normal(*shape)} for shape in shapes]
 
 
 @pytest.mark.parametrize(
@@ -61,36 +59,14 @@ def calls_of(name, *shapes):
     ],
 )
 def test_the_check_can_fail(watch, plant, count):
-    graph, calls = compiled(api.LAYERS), calls_of("x", (90, 24), (3, 24))
+    graph, calls = compiled(LAYERS), calls_of("x", (90, 24), (3, 24))
     assert watch(graph, calls) == CLEAN
     assert watch(graph, calls, plant)[count] > 0
 
 
-NESTED = api.model(
-    """f (float[n, 24] x) => (float[a, b] y, int64[1, c] found) <int64 three = {3}, float zero = {0}> {
-        total = ReduceSum<keepdims = 0>(x)
-        rising = Greater(total, zero)
-        y = If(rising) <
-            then_branch = repeat () => (float[a, b] last) {
-                last = Loop(three, , x) <body = step (int64 i, bool go, float[n, 24] v) => (bool on, float[n, 24] w) {
-                    on = Identity(go)
-                    wide = MatMul(v, w1)  soft = Softmax(wide)  back = Transpose(w1)  w = MatMul(soft, back)
-                }>
-            },
-            else_branch = choose () => (float[a, b] sorted) {
-                sums = ReduceMax<axes = [1], keepdims = 0>(x)  mask = Greater(sums, zero)
-                rows = Compress<axis = 0>(x, mask)  sorted = MatMul(rows, w1)
-            }>
-        flat = ReduceMax<axes = [1], keepdims = 0>(y)
-        found = NonZero(flat)
-    }""",
-    w1=api.W1,
-)
-
-
 @pytest.mark.parametrize("options", [(), ("lent",), ("tensors",), ("tensors", "lent")], ids=" ".join)
 def test_branches_loops_and_sizes_from_the_data(watch, options):
-    calls = [{"x": api.random(rows, 24) + shift} for rows in (3000, 2000, 0, 7) for shift in (0.5, -0.5)]
+    calls = [{"x": normal(rows, 24) + shift} for rows in (3000, 2000, 0, 7) for shift in (0.5, -0.5)]
     assert watch(compiled(NESTED), calls, *options) == CLEAN
 
 
@@ -111,7 +87,7 @@ def test_the_bitcrusher_of_apples_audio_example(watch, tmp_path, dtype):
     graph = compiled(building.saved(model, tmp_path))
 
     controls = {name: np.full((1, 1, 1), value, dtype) for name, value in settings.items()}
-    calls = [{"source": api.random(count, 1, 1).astype(dtype) / 4} | controls for count in (4096, 1, 64, 471)]
+    calls = [{"source": normal(count, 1, 1).astype(dtype) / 4} | controls for count in (4096, 1, 64, 471)]
     x = calls[-1]["source"].astype(np.float64)
     expected = np.round(np.tanh(x * 3) * 8) / 8 * 0.75 + x * 0.25
     np.testing.assert_allclose(graph.context().run(calls[-1])["destination"], expected, rtol=1e-3)
@@ -119,7 +95,7 @@ def test_the_bitcrusher_of_apples_audio_example(watch, tmp_path, dtype):
 
 
 def test_a_size_that_grows_as_the_input_shrinks(watch):
-    data = api.model("""f (float[n] x) => (float[m] y) <int64[1] all = {50000}> {
+    data = model_of("""f (float[n] x) => (float[m] y) <int64[1] all = {50000}> {
         size = Shape(x)  rest = Sub(all, size)  ones = ConstantOfShape(rest)  soft = Softmax(ones)
         y = Concat<axis = 0>(x, soft)
     }""")
@@ -156,7 +132,7 @@ def test_a_large_step_at_random_smaller_shapes(watch, node, bounds, weight, prec
     if node == "attention(x)":
         nodes = "k = Transpose<perm = [0, 2, 1]>(x)  s = MatMul(x, k)  p = Softmax(s)  y = MatMul(p, x)"
     graph = compiled(
-        api.model(f"f (float[{sizes}] x) => (float[] y) {{ {nodes} }}", w=api.random(*weight)), precision=precision
+        model_of(f"f (float[{sizes}] x) => (float[] y) {{ {nodes} }}", w=normal(*weight)), precision=precision
     )
     generator = np.random.default_rng(0)
     shapes = [[32 if size == 32 else int(generator.integers(size)) + 1 for size in bounds] for _ in range(11)]
@@ -224,18 +200,10 @@ def test_every_operator_in_onnxs_node_tests(watch, node_cases):
     assert not faults, "\n".join(faults)
 
 
-CASES = [case for case in STREAMING + WHOLE_INPUT if "/" in case.file or case.file in TESTED]
-
-
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_real_model(watch, models, request, case):
-    if case.file in TESTED:
-        request.getfixturevalue("zoo")
-    zeros = Reference(case.path).zeros(case.states.values()) if case.states else {}
-    calls = [
-        {name: np.asarray(array) for name, array in (call | zeros | case.pins).items()} for call in case.feed()[:3]
-    ]
-    assert watch(compiled(case.path), calls) == CLEAN
+def test_real_model(watch, real_case):
+    others = real_case.first_states() | real_case.pins
+    calls = [{name: np.asarray(array) for name, array in (call | others).items()} for call in real_case.feed()[:3]]
+    assert watch(compiled(real_case.path), calls) == CLEAN
 
 
 @pytest.mark.parametrize(
@@ -257,6 +225,5 @@ def test_minilm_at_smaller_shapes(watch, zoo):
 
 
 def test_a_host_that_brings_all_memory_needs_no_preparing_to_avoid_allocation(watch):
-    assert (
-        watch(compiled(NESTED), [{"x": api.random(300, 24) + shift} for shift in (1, -1)], "ported")["allocations"] == 0
-    )
+    calls = [{"x": normal(300, 24) + shift} for shift in (1, -1)]
+    assert watch(compiled(NESTED), calls, "ported")["allocations"] == 0

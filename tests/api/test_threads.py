@@ -2,9 +2,10 @@
 
 import subprocess
 
-import c_api as api
 import graphmill
 import pytest
+
+from tests.support.small_models import LAYERS
 
 pytestmark = pytest.mark.thread_sanitizer
 
@@ -27,5 +28,5 @@ def test_threads_share_a_graph(build, models, tmp_path, file):
 
 
 def test_threads_that_share_a_context_are_caught(build, tmp_path):
-    graphmill.compile(api.LAYERS, tmp_path / "graph", shapes={"x": [2, 24]})
+    graphmill.compile(LAYERS, tmp_path / "graph", shapes={"x": [2, 24]})
     assert "data race" in run_threads(build, "--plant-race", tmp_path / "graph").stderr

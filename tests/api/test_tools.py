@@ -1,13 +1,16 @@
 """What the Python package and the command offer of the same options."""
 
-import c_api as api
 import graphmill
 import numpy as np
 import pytest
-from c_api import LAYERS, assert_close, layers
 
-X = api.random(5, 24)
-LOGS = api.model("f (float[2] x) => (float[2] y) { y = Log(x) }")
+from tests.support import c_api as api
+from tests.support.arrays import assert_close, normal
+from tests.support.small_models import LAYERS, W1, layers, model_of
+from tools.common.binding import BFLOAT16
+
+X = normal(5, 24)
+LOGS = model_of("f (float[2] x) => (float[2] y) { y = Log(x) }")
 
 
 def test_python_combines_functions(tmp_path):
@@ -25,18 +28,18 @@ def test_python_combines_functions(tmp_path):
 def test_python_exports_and_reloads():
     graph = graphmill.compile(LAYERS, exports=["product"], reloadable=["w1"], debug_info=False)
     assert [(weight.name, weight.shape) for weight in graph.reloadable] == [("w1", (24, 40))]
-    context = graph.reload({"w1": -api.W1}).context()
+    context = graph.reload({"w1": -W1}).context()
     results = context.run({"x": X})
-    assert_close(results["y"], layers(X, w1=-api.W1))
-    assert_close(results["product"], X @ -api.W1)
+    assert_close(results["y"], layers(X, w1=-W1))
+    assert_close(results["product"], X @ -W1)
     assert not any(step.sources for step in context.steps())
     with pytest.raises(graphmill.InvalidArgumentError, match="but was given float64"):
-        graph.reload({"w1": api.W1.astype(np.float64)})
+        graph.reload({"w1": W1.astype(np.float64)})
     with pytest.raises(graphmill.InvalidArgumentError, match="the choices are float32, float16 and bfloat16"):
         graphmill.compile(LAYERS, intermediates="int8")
 
 
-SKIP = api.model("f (float[9] x) => (float[9] y) { a = Softmax(x)  b = Softmax(a)  c = Softmax(b)  y = Add(c, a) }")
+SKIP = model_of("f (float[9] x) => (float[9] y) { a = Softmax(x)  b = Softmax(a)  c = Softmax(b)  y = Add(c, a) }")
 
 
 @pytest.mark.parametrize(
@@ -50,7 +53,7 @@ SKIP = api.model("f (float[9] x) => (float[9] y) { a = Softmax(x)  b = Softmax(a
             SKIP,
             ["--intermediates", "bfloat16"],
             api.c.compile_options_set_intermediate_type,
-            api.BFLOAT16,
+            BFLOAT16,
             {"intermediates": "bfloat16"},
         ),
     ],

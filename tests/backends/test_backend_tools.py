@@ -4,13 +4,12 @@ import subprocess
 import sys
 
 import graphmill
-import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
+from tests.support.arrays import assert_outputs_close, normal
 from tools.bench.kernels import Layer
-from tools.zoo.reference import relative_error
+from tools.zoo.reference import OnnxRuntime
 
 PADDED = Layer((4, 7, 7), 64, 64, 3)
 PLAIN = Layer((14, 14), 64, 64, 3)
@@ -30,9 +29,8 @@ def save(tmp_path):
 
 def uses_onednn(context, path, shape):
     """Also checks the result."""
-    inputs = {"x": np.random.default_rng(1).standard_normal(shape, np.float32)}
-    (expected,) = onnxruntime.InferenceSession(path).run(None, inputs)
-    assert relative_error(context.run(inputs)["y"], expected) < 1e-5
+    inputs = {"x": normal(*shape)}
+    assert_outputs_close(context.run(inputs), OnnxRuntime(path).run(inputs), 1e-5)
     return "onednn" in {step.kernel for step in context.steps()}
 
 

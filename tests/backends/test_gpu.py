@@ -11,17 +11,18 @@ from pathlib import Path
 
 import graphmill
 import numpy as np
-import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx.reference import ReferenceEvaluator
 
+from tests.support.arrays import assert_outputs_close, normal
+from tests.support.small_models import model_of
 from tools.zoo import signals
-from tools.zoo.cases import STREAMING, WHOLE_INPUT
+from tools.zoo.authoring import parse
+from tools.zoo.cases import CASES
 from tools.zoo.reference import Reference, relative_error
 
 GPU = os.environ.get("GRAPHMILL_TEST_DEVICE", "gpu:software")
-CASES = {case.name: case for case in STREAMING + WHOLE_INPUT}
 QUICK = ["amp-lstm", "silero-vad", "micro-kws"]
 RANDOM = np.random.default_rng(0)
 
@@ -32,17 +33,8 @@ def _adapter():
         pytest.skip("there is no GPU or software adapter")
 
 
-def normal(*shape):
-    return RANDOM.standard_normal(shape, np.float32)
-
-
 def on_cpu(steps):
     return [step.kernel for step in steps if not step.kernel.startswith("gpu")]
-
-
-def assert_close(actual, expected, tolerance=1e-4):
-    errors = {name: relative_error(actual[name], expected[name]) for name in actual}
-    assert max(errors.values()) <= tolerance, errors
 
 
 @pytest.mark.parametrize(
@@ -52,17 +44,15 @@ def assert_close(actual, expected, tolerance=1e-4):
 def test_a_real_model(name):
     case = CASES[name]
     reference, context = Reference(case.path), graphmill.compile(case.path).context(device=GPU)
-    played = case.play(reference.run, reference.zeros(case.states.values()))
+    played = case.play(reference.run)
     for _, (inputs, expected) in zip(range(3), played, strict=False):
-        assert_close(context.run(inputs), expected)
+        assert_outputs_close(context.run(inputs), expected)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_call_after_a_fork_fails_and_does_not_hang():
-    model = onnx.parser.parse_model(
-        '<ir_version: 8, opset_import: ["": 17]> f (float[4] x) => (float[4] y) { y = Neg(x) }'
-    )
-    context, inputs = graphmill.compile(model.SerializeToString()).context(device=GPU), {"x": np.ones(4, "f")}
+    model = model_of("f (float[4] x) => (float[4] y) { y = Neg(x) }")
+    context, inputs = graphmill.compile(model).context(device=GPU), {"x": np.ones(4, "f")}
     context.run(inputs)
     if (child := os.fork()) == 0:
         signal.alarm(20)
@@ -81,10 +71,10 @@ def test_minilm_takes_shapes_in_any_order_and_leaves_nothing_to_the_cpu(zoo):
     context = graph.context(device=GPU)
     for size in [(1, 9), (2, 13), (1, 9)]:
         inputs = signals.tokens(*size)
-        assert_close(context.run(inputs), reference.run(inputs))
+        assert_outputs_close(context.run(inputs), reference.run(inputs))
     assert on_cpu(context.steps()) == []
     halves = graph.context(device=GPU, storage="float16").run(inputs)
-    assert_close(halves, reference.run(inputs), 5e-3)
+    assert_outputs_close(halves, reference.run(inputs), 5e-3)
     assert relative_error(*halves.values(), *context.run(inputs).values()) > 1e-5
 
 
@@ -93,10 +83,10 @@ def test_minilm_takes_shapes_in_any_order_and_leaves_nothing_to_the_cpu(zoo):
 def test_a_real_stream(name):
     case = CASES[name]
     reference, stream = Reference(case.path), graphmill.compile(case.path, states=case.states).stream(device=GPU)
-    played = case.play(reference.run, reference.zeros(case.states.values()))
+    played = case.play(reference.run)
     for push, (_, expected) in zip(case.pushes()[:20], played, strict=False):
-        assert_close(stream.push(push), expected)
-    assert_close(stream.states, {state: expected[output] for output, state in case.states.items()})
+        assert_outputs_close(stream.push(push), {name: y for name, y in expected.items() if name not in case.states})
+    assert_outputs_close(stream.states, {state: expected[output] for output, state in case.states.items()})
 
 
 def test_an_automatic_stream_gives_the_offline_result_across_a_snapshot(write_model):
@@ -113,7 +103,7 @@ def test_an_automatic_stream_gives_the_offline_result_across_a_snapshot(write_mo
     other.push({"x": normal(1, 2, 8)})
     other.restore(stream.snapshot())
     pieces += [other.push({"x": chunk})["y"] for chunk in chunks[20:]] + [other.flush()["y"]]
-    assert_close({"y": np.concatenate(pieces, 2)}, Reference(model).run({"x": x}))
+    assert_outputs_close({"y": np.concatenate(pieces, 2)}, Reference(model).run({"x": x}))
 
 
 def test_a_cache_grows_on_the_device(write_model):
@@ -142,7 +132,7 @@ def test_steps_without_shaders_run_on_the_cpu_and_inspect_says_why(write_model, 
         }""")
     context = graphmill.compile(model).context(device=GPU)
     for x in normal(3, 4, 8):
-        assert_close(context.run({"x": x}), Reference(model).run({"x": x}))
+        assert_outputs_close(context.run({"x": x}), Reference(model).run({"x": x}))
     shown = command("inspect", model, "--device", GPU).stdout
     assert "gpu softmax" in shown
     assert "on the CPU: the shader finds only the one best element" in shown
@@ -178,8 +168,8 @@ FUNCTIONS = {
 
 def run_operator(call, **inputs):
     listed = ", ".join(f"float[{len(x)}] {name}" for name, x in inputs.items())
-    text = f'<ir_version: 9, opset_import: ["": 20]> f ({listed}) => (float[?] y) {{ y = {call}({", ".join(inputs)}) }}'
-    context = graphmill.compile(onnx.parser.parse_model(text).SerializeToString()).context(device=GPU)
+    model = parse(f"f ({listed}) => (float[?] y) {{ y = {call}({', '.join(inputs)}) }}", 20)
+    context = graphmill.compile(model.SerializeToString()).context(device=GPU)
     assert on_cpu(context.steps()) == []
     return context.run(inputs)["y"]
 
@@ -218,18 +208,15 @@ def test_functions_of_two_operands():
 
 
 @pytest.mark.parametrize("storage", ["float32", "float16"])
-def test_half_precision_weights_and_exported_tensors(write_model, storage):
+def test_half_precision_weights_and_exported_tensors(storage):
     weights = {"w": normal(40, 32, 3, 3), "m": normal(6, 48)}
-    model = onnx.load(
-        write_model("f (float[2, 32, 8, 8] x) => (float[?, ?, ?, ?] y) { a = Conv(x, w) b = Relu(a) y = MatMul(b, m) }")
-    )
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
+    text = "f (float[2, 32, 8, 8] x) => (float[?, ?, ?, ?] y) { a = Conv(x, w) b = Relu(a) y = MatMul(b, m) }"
     inputs = {"x": normal(2, 32, 8, 8)}
     windows = np.lib.stride_tricks.sliding_window_view(inputs["x"], (3, 3), (2, 3))
     b = np.einsum("ncyxij,ocij->noyx", windows, weights["w"]).clip(0)
-    graph = graphmill.compile(model.SerializeToString(), precision="half", exports=["b"])
+    graph = graphmill.compile(model_of(text, **weights), precision="half", exports=["b"])
     context = graph.context(device=GPU, storage=storage, check_finite=True)
-    assert_close(context.run(inputs), {"b": b, "y": b @ weights["m"]}, 5e-3)
+    assert_outputs_close(context.run(inputs), {"y": b @ weights["m"], "b": b}, 5e-3)
     assert on_cpu(context.steps()) == []
     assert any(step.operation.startswith("Coded") for step in context.steps())
     assert all(step.seconds > 0 for step in context.profile(inputs))
@@ -239,9 +226,11 @@ def test_half_precision_weights_and_exported_tensors(write_model, storage):
 
 @pytest.mark.parametrize("form", ["static_qdq", "static_qoperator"])
 def test_a_quantised_model_stays_on_the_device(models, form):
-    graph = graphmill.compile(models / f"micro-kws/micro_kws_m_{form}.onnx")
+    graph = graphmill.compile(path := models / f"micro-kws/micro_kws_m_{form}.onnx")
     context, inputs = graph.context(device=GPU), CASES["micro-kws"].feed()[0]
-    assert_close(context.run(inputs), graph.context().run(inputs))
+    assert_outputs_close(context.run(inputs), graph.context().run(inputs))
+    [ours], [theirs] = (each.run(inputs).values() for each in (context, Reference(path)))
+    assert_allclose(ours, theirs, rtol=0, atol=1.01 / 255)  # One code of the scores.
     assert on_cpu(context.steps()) == []
 
 

@@ -8,7 +8,11 @@ import graphmill
 import numpy as np
 import pytest
 
-X = np.random.default_rng(0).standard_normal((3, 4, 5), np.float32)
+from tests.support.arrays import normal
+from tests.support.headers import HEADERS, declared
+from tools.dev.environment import ROOT
+
+X = normal(3, 4, 5)
 
 
 @pytest.fixture
@@ -41,20 +45,15 @@ def test_cpp_agrees_with_python(results_of):
 
 
 def test_no_c_function_is_left_out():
-    headers = Path(__file__).parents[2] / "runtime/include/graphmill"
-
-    def declared(*paths):
-        return {name for path in paths for name in re.findall(r"GMILL_API [^(]*\b(gmill_\w+)\(", path.read_text())}
-
     def named(*paths):
-        return {name for path in paths for name in re.findall(r"gmill_\w+", path.read_text())}
+        return {name for path in paths for name in re.findall(r"gmill_(\w+)", path.read_text())}
 
-    assert declared(headers / "builder.h") - named(Path(__file__).with_name("from_c.c")) == set()
-    wrapped = [headers / f"{name}.h" for name in ("graphmill", "compile", "builder", "backend", "stream")]
-    assert declared(*wrapped) - named(*headers.glob("cpp/*.hpp")) == set()
+    assert set(declared("builder.h")) - named(Path(__file__).with_name("from_c.c")) == set()
+    wrapped = declared("graphmill.h", "compile.h", "builder.h", "backend.h", "stream.h")
+    assert set(wrapped) - named(*HEADERS.glob("cpp/*.hpp")) == set()
 
 
-MANUAL = (Path(__file__).parents[2] / "docs/builder.md").read_text()
+MANUAL = (ROOT / "docs/builder.md").read_text()
 
 
 def test_the_manuals_first_example(capsys):

@@ -6,14 +6,11 @@ import numpy as np
 import pytest
 from graphmill import Builder, Direction, InvalidArgumentError, InvalidShapeError, Size, make_context
 
+from tests.support.arrays import assert_close
+
 RNG = np.random.default_rng(0)
 X, W = RNG.standard_normal((3, 200), np.float32), RNG.standard_normal((200, 300), np.float32)
 DESCRIPTION = 6000  # The most bytes that these small functions take, apart from their weights.
-
-
-def assert_close(actual, expected):
-    assert actual.shape == expected.shape
-    assert np.linalg.norm(actual - expected) <= 1e-5 * np.linalg.norm(expected)
 
 
 def product(weights, function="main"):

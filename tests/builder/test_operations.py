@@ -7,14 +7,11 @@ import operator
 import graphmill
 import ml_dtypes
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
 from graphmill import Direction
 
-
-def random(*shape, seed=0):
-    return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
+from tests.support.arrays import normal
+from tests.support.one_node import by_onnx
 
 
 def check(define, expected, *arrays, fixed=(), tolerance=1e-5):
@@ -32,29 +29,12 @@ def check(define, expected, *arrays, fixed=(), tolerance=1e-5):
             np.testing.assert_allclose(actual.astype(float), wanted.astype(float), tolerance, tolerance)
 
 
-def reference(kind, *arrays, outputs=1, **attributes):
-    """One node, in ONNX Runtime. None stands for an input that is left out."""
-    names = ["" if array is None else f"x{i}" for i, array in enumerate(arrays)]
-    feeds = {name: array for name, array in zip(names, arrays, strict=True) if name}
-    results = [f"y{i}" for i in range(outputs)]
-    graph = onnx.helper.make_graph(
-        [onnx.helper.make_node(kind, names, results, **attributes)],
-        kind,
-        [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, a.shape) for name, a in feeds.items()],
-        [onnx.helper.make_empty_tensor_value_info(name) for name in results],
-    )
-    model = onnx.helper.make_model(graph, ir_version=9, opset_imports=[onnx.helper.make_opsetid("", 19)])
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
-
-
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
 erf = np.vectorize(math.erf)
-X = random(3, 4, 5) * 3
+X = normal(3, 4, 5) * 3
 UNIT, POSITIVE = np.tanh(X / 3) * 0.9, abs(X) + 1
 SAME_NAME = "abs sign ceil floor round reciprocal exp exp2 sin cos tan sinh cosh tanh".split()  # noqa: SIM905
 UNARY = {
@@ -195,18 +175,18 @@ def test_normalisations():
     def standard(axes):
         return (X - X.mean(axes, keepdims=True)) / np.sqrt(X.var(axes, keepdims=True) + 0.1)
 
-    scale, bias, mean, variance = (abs(random(4, seed=seed)) for seed in range(4))
+    scale, bias, mean, variance = (abs(normal(4, seed=seed)) for seed in range(4))
     check(lambda x: x.layer_norm((1, 2), X[0], X[1], epsilon=0.1), standard((1, 2)) * X[0] + X[1], X)
     check(lambda x: x.rms_norm(-1, X[0, 0], epsilon=0.1), X / np.sqrt((X * X).mean(2)[..., None] + 0.1) * X[0, 0], X)
     check(lambda x: x.l2_normalize(0, epsilon=0.1), X / np.sqrt((X * X).sum(0) + 0.1), X)
     check(lambda x: x.channel_norm(scale, bias, epsilon=0.1), standard(1) * scale[:, None] + bias[:, None], X)
-    check(lambda x: x.instance_norm(scale, bias), reference("InstanceNormalization", X, scale, bias), X)
-    expected = reference("BatchNormalization", X, scale, bias, mean, variance)
+    check(lambda x: x.instance_norm(scale, bias), by_onnx("InstanceNormalization", X, scale, bias), X)
+    expected = by_onnx("BatchNormalization", X, scale, bias, mean, variance)
     check(lambda x: x.batch_norm(mean, variance, scale, bias), expected, X)
 
 
 def test_products():
-    w, bias = random(7, 5), random(7)
+    w, bias = normal(7, 5), normal(7)
     check(lambda x: [x.linear(w, bias), x @ w.T, w[:, :4] @ x], [X @ w.T + bias, X @ w.T, w[:, :4] @ X], X)
     check(lambda x, y: x.matmul(y, transpose=True), X.swapaxes(1, 2) @ X[0], X, X[0])
     check(lambda x, y: x @ y, X @ w[0], X, w[0])
@@ -227,14 +207,14 @@ def padding_for(name, rank):
 
 @pytest.mark.parametrize(("rank", "padding", "groups"), list(itertools.product((1, 2, 3), PADDINGS, (1, 2))))
 def test_convolutions(rank, padding, groups):
-    x, w, strides = random(2, 4, *(8, 7, 6)[:rank]), random(4, 4 // groups, *(3, 4, 2)[:rank]), (2, 1, 2)[:rank]
+    x, w, strides = normal(2, 4, *(8, 7, 6)[:rank]), normal(4, 4 // groups, *(3, 4, 2)[:rank]), (2, 1, 2)[:rank]
     ours, theirs = padding_for(padding, rank)
     dilations = [2 if padding in ("valid", "explicit") else 1] * rank  # ONNX Runtime pads no dilated filter itself.
-    shared, bias = {"strides": strides, "dilations": dilations}, random(4)
-    expected = reference("Conv", x, w, bias, group=groups, **shared, **theirs)
+    shared, bias = {"strides": strides, "dilations": dilations}, normal(4)
+    expected = by_onnx("Conv", x, w, bias, group=groups, **shared, **theirs)
     check(lambda x: x.conv(w, bias, groups=groups, padding=ours, **shared), expected, x, fixed=[1])
     shared["output_padding"] = [int(padding == "explicit"), 0, 0][:rank]
-    expected = reference("ConvTranspose", x, w, bias, group=groups, **shared, **theirs)
+    expected = by_onnx("ConvTranspose", x, w, bias, group=groups, **shared, **theirs)
     check(lambda x: x.conv_transpose(w, bias, groups=groups, padding=ours, **shared), expected, x, fixed=[1])
 
 
@@ -246,7 +226,7 @@ def test_a_short_transposed_filter_still_multiplies_the_length():
 
 @pytest.mark.parametrize(("rank", "padding"), list(itertools.product((1, 2, 3), PADDINGS)))
 def test_pools(rank, padding):
-    x, sizes, strides = random(2, 3, *(8, 7, 5)[:rank]), (3, 4, 2)[:rank], (2, 3, 2)[:rank]
+    x, sizes, strides = normal(2, 3, *(8, 7, 5)[:rank]), (3, 4, 2)[:rank], (2, 3, 2)[:rank]
     ours, theirs = padding_for(padding, rank)
     for ceil in (False, True) if padding == "explicit" else (False,):
         how = {"strides": strides, "padding": ours, "ceil": ceil}
@@ -257,7 +237,7 @@ def test_pools(rank, padding):
             ("average_pool", {"count_padding": True}, "AveragePool", {"count_include_pad": 1}),
             ("l2_pool", {}, "LpPool", {}),
         ]:
-            check(operator.methodcaller(name, sizes, **how, **extra), reference(kind, x, **attributes, **more), x)
+            check(operator.methodcaller(name, sizes, **how, **extra), by_onnx(kind, x, **attributes, **more), x)
 
 
 @pytest.mark.parametrize(
@@ -273,11 +253,11 @@ def test_pools(rank, padding):
 )
 def test_recurrent_layers(method, options, order, theirs, attributes):
     width, rows, ours = 6, 6 * len(theirs), order or {"rnn": "h", "gru": "rnz", "lstm": "ifog"}[method]
-    weights = [random(2, rows, *shape, seed=seed) / 3 for seed, shape in enumerate([(5,), (width,), (), ()])]
-    states = [random(2, 4, width, seed=seed) for seed in range(2 if method == "lstm" else 1)]
+    weights = [normal(2, rows, *shape, seed=seed) / 3 for seed, shape in enumerate([(5,), (width,), (), ()])]
+    states = [normal(2, 4, width, seed=seed) for seed in range(2 if method == "lstm" else 1)]
     operands = X, *weights[:2], np.hstack(weights[2:]), None, *states
     how = {"hidden_size": width, "direction": "bidirectional", **attributes}
-    expected = reference(method.upper(), *operands, outputs=1 + len(states), **how)
+    expected = by_onnx(method.upper(), *operands, outputs=1 + len(states), **how)
     places = np.concatenate([np.arange(width) + width * theirs.index(gate) for gate in ours])
     both = [Direction(*(w[i, places] for w in weights), *(s[i] for s in states), gate_order=order) for i in (0, 1)]
     for used in ([0], [1], [0, 1]):
@@ -286,8 +266,8 @@ def test_recurrent_layers(method, options, order, theirs, attributes):
 
 
 def test_a_recurrent_layer_starts_from_zeros():
-    w, r = random(1, 24, 5), random(1, 24, 6)
-    expected = reference("LSTM", X, w, r, hidden_size=6)[0][:, 0]
+    w, r = normal(1, 24, 5), normal(1, 24, 6)
+    expected = by_onnx("LSTM", X, w, r, hidden_size=6)[:, 0]
     check(lambda x: x.lstm(Direction(w[0], r[0], gate_order="iofg"))[0], expected, X)
 
 
@@ -335,7 +315,7 @@ def test_gathers():
 @pytest.mark.parametrize("mode", ["update", "add", "subtract", "multiply", "divide", "min", "max"])
 def test_scatters(mode):
     def scattered(key):
-        y, updates = X.copy(), abs(random(*X[key].shape)) + 1
+        y, updates = X.copy(), abs(normal(*X[key].shape)) + 1
         if mode == "update":
             y[key] = updates
         else:

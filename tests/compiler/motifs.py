@@ -7,6 +7,8 @@ import math
 
 import numpy as np
 
+from tests.support.nets import Net
+
 MOTIFS = []
 
 
@@ -382,3 +384,19 @@ def recurrent(net, x):
         layers.append(y.permute(0, 2, 1, 3).reshape(0, 0, -1))
         net.kept += [last] * net.randint(0, 1)
     return net("Concat", *layers, axis=2)
+
+
+# What most often stands between a rewrite and its pattern, or adds to it.
+GLUE = [arithmetic, arithmetic, unary, join, cut, transpose]
+
+
+def random_model(seed, subject):
+    net = Net(seed)
+    x = net.input(*net.choices([1, 2, 3, 4, 4, 6, 9, 17], k=net.randint(2, 4)))
+    motifs = [subject, *net.choices(MOTIFS, k=net.randint(0, 3)), *net.choices(GLUE, k=net.randint(0, 4))]
+    for motif in net.sample(motifs, len(motifs)):
+        while math.prod(x.shape) > 6000:
+            x = cut(net, x)
+        x = motif(net, x)
+    inner = net.choices(net.results, k=net.randint(1, 2)) if net.results and sometimes(net, 0.3) else []
+    return net, list(dict.fromkeys([x, *net.kept, *inner]))

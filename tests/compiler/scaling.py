@@ -1,32 +1,23 @@
 """Models of any number of nodes, in the shapes that make a compiler quadratic. As a script, it times their compiles."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
+
+from tests.support.costs import compile_cost
+from tools.zoo.authoring import Nodes, assemble
 
 
-class Nodes:
-    """Calling it adds a node. Whatever is not a tensor's name becomes a weight."""
-
+class Layers(Nodes):
     def __init__(self):
-        self.nodes, self.weights, self.numbers = [], [], np.random.default_rng(0)
+        super().__init__()
+        self.numbers = np.random.default_rng(0)
 
     def normal(self, *shape):
         return self.numbers.standard_normal(shape, np.float32) / 4
-
-    def __call__(self, kind, *operands, **attributes):
-        names = [x if isinstance(x, str) else self._weight(x) for x in operands]
-        self.nodes.append(helper.make_node(kind, names, [f"t{len(self.nodes)}"], **attributes))
-        return self.nodes[-1].output[0]
-
-    def _weight(self, value):
-        self.weights.append(numpy_helper.from_array(np.asarray(value), f"w{len(self.weights)}"))
-        return self.weights[-1].name
 
 
 # Each adds about `count` nodes to a model of x, which is [batch, 8, 8], and gives the outputs.
@@ -78,35 +69,22 @@ def long_skips(n, x, count):
 
 KINDS = [elementwise, residual, transformer, unrolled_loop, many_outputs, long_skips]
 
-# A child inherits its parent's peak, so a small process starts the command.
-_MEASURE = """import os, sys
-_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
-sys.exit(status != 0)"""
-
-
-def compile_cost(build, model, graph):
-    """The processor's seconds and the peak bytes of `graphmill compile`."""
-    line = [sys.executable, "-S", "-c", _MEASURE, build / "tools/cli/graphmill", "compile", model, "-o", graph]
-    return np.array(subprocess.check_output(line).split()[-2:], float)
-
 
 def save_model(kind, count, path):
-    n = Nodes()
-    outputs = [onnx.ValueInfoProto(name=name) for name in kind(n, "x", count)]
+    n = Layers()
+    outputs = kind(n, "x", count)
     x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["batch", 8, 8])
-    graph = helper.make_graph(n.nodes, "g", [x], outputs, n.weights)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10), path)
+    onnx.save(assemble(n.nodes, [x], outputs, n.constants, opset=21), path)
     return path
 
 
-def cost_of(kind, count, build, folder):
-    return compile_cost(build, save_model(kind, count, folder / "model.onnx"), folder / "graph.gmill")
+def cost_of(kind, count, folder):
+    return compile_cost(save_model(kind, count, folder / "model.onnx"), folder / "graph.gmill")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         for kind in KINDS:
-            costs = (cost_of(kind, count, Path(__file__).parents[2] / "build", Path(name)) for count in (5000, 50000))
+            costs = (cost_of(kind, count, Path(name)) for count in (5000, 50000))
             cells = (f"{seconds:.2f} s, {size / 1e6:.0f} MB" for seconds, size in costs)
             print("|", kind.__name__.replace("_", " "), "|", " | ".join(cells), "|", flush=True)

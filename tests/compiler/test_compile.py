@@ -3,12 +3,12 @@
 import graphmill
 import numpy as np
 import pytest
-import scaling
-from motifs import MOTIFS
-from nets import Net
-from test_differential import random_model
 
-from tools.zoo.reference import Reference, relative_error
+from tests.compiler import scaling
+from tests.compiler.motifs import MOTIFS, random_model
+from tests.support.arrays import assert_outputs_close, normal
+from tests.support.nets import Net
+from tools.zoo.reference import OnnxRuntime
 
 
 @pytest.mark.parametrize("seed", range(len(MOTIFS)))
@@ -51,8 +51,8 @@ def test_a_chain_of_thousands_of_nodes_compiles(tmp_path):
 
 
 @pytest.mark.parametrize("kind", scaling.KINDS)
-def test_memory_grows_with_the_number_of_nodes(kind, build, tmp_path):
-    (_, few), (_, many) = (scaling.cost_of(kind, count, build, tmp_path) for count in (10, 8000))
+def test_memory_grows_with_the_number_of_nodes(kind, tmp_path):
+    (_, few), (_, many) = (scaling.cost_of(kind, count, tmp_path) for count in (10, 8000))
     assert many - few < 8000 * 10_000
 
 
@@ -60,6 +60,5 @@ def test_hundreds_of_tensors_may_be_alive_at_once(tmp_path):
     model = scaling.save_model(scaling.long_skips, 1600, tmp_path / "model.onnx")
     context = graphmill.compile(model).context()
     for batch in 3, 1:
-        feeds = {"x": np.random.default_rng(0).standard_normal((batch, 8, 8), np.float32)}
-        [found], [expected] = context.run(feeds).values(), Reference(model).run(feeds).values()
-        assert relative_error(found, expected) < 1e-4
+        feeds = {"x": normal(batch, 8, 8)}
+        assert_outputs_close(context.run(feeds), OnnxRuntime(model).run(feeds))

@@ -5,7 +5,8 @@ import math
 import graphmill
 import numpy as np
 import pytest
-from nets import Net
+
+from tests.support.nets import Net
 
 
 @pytest.fixture

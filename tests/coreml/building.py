@@ -3,18 +3,11 @@
 import coremltools as ct
 import graphmill
 import numpy as np
-import onnx
 from coremltools.converters.mil import Builder as mb
 from coremltools.models import datatypes
 from coremltools.models.neural_network import NeuralNetworkBuilder
 
-from tests.streaming.chunking import offline
-
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{0:064}\nsize 9\n"
-
-
-def random(*shape, seed=0):
-    return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
 
 
 def convert(function, specs, form="neuralnetwork", **options):
@@ -49,22 +42,6 @@ def run(graph, *arrays):
     """Takes and gives arrays in the graph's order."""
     inputs = {argument.name: array for argument, array in zip(graph.inputs, arrays, strict=True)}
     return list(graph.context().run(inputs).values())
-
-
-def by_onnx(operator, *arrays, outputs=1, **attributes):
-    """What ONNX Runtime gives for one operator. None is an input that is left out."""
-    names = ["" if array is None else f"x{i}" for i, array in enumerate(arrays)]
-    results = [f"y{i}" for i in range(outputs)]
-    graph = onnx.helper.make_graph(
-        [onnx.helper.make_node(operator, names, results, **attributes)],
-        "reference",
-        [],
-        [onnx.helper.make_empty_tensor_value_info(name) for name in results],
-        [onnx.numpy_helper.from_array(np.asarray(x), name) for name, x in zip(names, arrays, strict=True) if name],
-    )
-    model = onnx.helper.make_model(graph, ir_version=9, opset_imports=[onnx.helper.make_opsetid("", 19)])
-    values = list(offline(model.SerializeToString())({}).values())
-    return values if outputs > 1 else values[0]
 
 
 def assert_same(actual, expected):

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-import definitions as d
 import numpy as np
 from coremltools.converters.mil.mil import types
-from programs import IOS15, IOS16, IOS17, IOS18, integers, normal
+
+from tests.coreml import definitions as d
+from tests.coreml.programs import IOS15, IOS16, IOS17, IOS18, integers
+from tests.support.arrays import normal
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """Writes ML Programs with coremltools, and compares their results with a reference's."""
 
+from functools import partial
+
 import coremltools as ct
 import graphmill
 import numpy as np
@@ -8,15 +10,13 @@ from coremltools.converters.mil.backend.mil.load import MILProtoExporter
 from coremltools.converters.mil.mil import Function, Program, get_new_symbol, types
 from coremltools.proto import Model_pb2
 
+from tests.support import arrays
+
 IOS15, IOS16, IOS17, IOS18 = ct.target.iOS15, ct.target.iOS16, ct.target.iOS17, ct.target.iOS18
 
 
-def normal(*shape, dtype=np.float32, seed=0):
-    return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(dtype)
-
-
-def integers(low, high, *shape, dtype=np.int32, seed=0):
-    return np.random.default_rng([seed, *shape]).integers(low, high, shape).astype(dtype)
+# ML Programs have no 64-bit integers.
+integers = partial(arrays.integers, dtype=np.int32)
 
 
 def listed(values):

@@ -1,13 +1,13 @@
-"""Rewrites the table of operations in docs/coreml.md: python tests/coreml/support_table.py"""
+"""Rewrites the table of operations in docs/coreml.md: python -m tests.coreml.support_table"""
 
 import re
 import textwrap
-from pathlib import Path
 
 import coremltools as ct
 from coremltools.converters.mil.mil.ops.registry import SSAOpRegistry
 
-ROOT = Path(__file__).parents[2]
+from tools.dev.environment import ROOT
+
 PAGE = ROOT / "docs/coreml.md"
 HEADING = "## The operations of ML Programs\n"
 REGISTRY = SSAOpRegistry.core_ops

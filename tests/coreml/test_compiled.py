@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 from coremltools.proto import Model_pb2
 
-from tests.coreml.building import LFS_POINTER, assert_same, random, run
+from tests.coreml.building import LFS_POINTER, assert_same, run
+from tests.support.arrays import normal
 
 HEADER = 'program(1.3)\n[buildInfo = dict<string, string>({{"coremlc-version", "3500.32.1"}})]\n{\n'
 SCALED = """    func main<ios18>(tensor<fp32, [?, 2]> x) ATTRIBUTES {
@@ -37,7 +38,7 @@ def folder(tmp_path):
 
 
 def test_the_folder_its_text_and_a_copy_saved_on_windows(folder):
-    path, x = folder(PLAIN), random(4, 2)
+    path, x = folder(PLAIN), normal(4, 2)
     (path / ".DS_Store").write_bytes(b"\0\0\0\1Bud1")
     (path / "._model.mil").write_bytes(b"\0\5\26\7")
     for name in (path, f"{path}/", path / "model.mil"):
@@ -103,7 +104,7 @@ def test_blocks_several_results_state_and_narrow_weights(folder):
         tensor<fp32, [4]> y = concat(axis = zero, interleave = bool(false), values = (high, low));
     } -> (y);
     """)
-    graph, x = graphmill.compile(path), random(4)
+    graph, x = graphmill.compile(path), normal(4)
     assert_same(graph.context(function="main").run({"x": x})["y"], np.roll(x * [64, 1, 8, 64], 2))
     stream, ones = graph.stream(function="count"), np.ones(2, np.float16)
     assert [stream.push({"x": ones})["y"][0] for _ in range(3)] == [1, 2, 3]
@@ -117,7 +118,7 @@ def test_flexible_shapes(folder):
     graph = graphmill.compile(folder(SCALED.replace("ATTRIBUTES", ranges)))
     assert graph.declarations().default_shapes == {"x": (3, 2)}
     with pytest.raises(graphmill.Error, match=r"must have shape \[2\.\., 2\]"):
-        run(graph, random(1, 2))
+        run(graph, normal(1, 2))
     choices = '("EnumeratedShapes", {{"1f", {{"x", [3, 2]}}}, {"2e", {{"x", [7, 2]}}}})'
     choices = SHAPES % ("dict<string, dict<string, tensor<int32, [?]>>>", DEFAULT + choices)
     graph = graphmill.compile(folder(SCALED.replace("ATTRIBUTES", choices)))

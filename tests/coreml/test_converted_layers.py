@@ -6,11 +6,13 @@ import pytest
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import Function, get_new_symbol
 
-from tests.coreml.building import assert_same, by_onnx, compiled, convert, random, run
+from tests.coreml.building import assert_same, compiled, convert, run
+from tests.support.arrays import normal
+from tests.support.one_node import by_onnx
 
-X = random(2, 4, 6, 8)
-VOLUME = random(2, 4, 5, 6, 7)
-STEPS = random(7, 2, 5)
+X = normal(2, 4, 6, 8)
+VOLUME = normal(2, 4, 5, 6, 7)
+STEPS = normal(7, 2, 5)
 PLACES = np.array([3, 0, 2], np.int32)
 
 
@@ -66,15 +68,15 @@ EVALUATED = {
         mb.thresholded_relu(x=mb.add(x=x, y=0.1), alpha=0.3),
         *each("clamped_relu linear_activation scaled_tanh sigmoid_hard", x=x, alpha=0.3, beta=0.6),
         *(mb.gelu(x=x, mode=mode) for mode in ["EXACT", "TANH_APPROXIMATION", "SIGMOID_APPROXIMATION"]),
-        mb.prelu(x=x, alpha=random(4)),
-        mb.softplus_parametric(x=x, alpha=random(4), beta=random(4, seed=1)),
+        mb.prelu(x=x, alpha=normal(4)),
+        mb.softplus_parametric(x=x, alpha=normal(4), beta=normal(4, seed=1)),
         mb.softmax(x=x, axis=1),
         mb.softmax(x=x, axis=-1),
     ],
     "arithmetic": lambda x: [
         *(
             result
-            for y in (positive(turned(x)), np.float32(2), np.abs(random(4, 1, 1)) + 1, np.abs(random(2, 1, 1, 8)) + 1)
+            for y in (positive(turned(x)), np.float32(2), np.abs(normal(4, 1, 1)) + 1, np.abs(normal(2, 1, 1, 8)) + 1)
             for result in each("add sub mul real_div floor_div mod maximum minimum", x=positive(x), y=y)
         ),
         mb.pow(x=positive(x), y=turned(x)),
@@ -100,13 +102,13 @@ EVALUATED = {
         *mb.topk(x=x, k=2, ascending=True),
     ],
     "products": lambda x: [
-        mb.linear(x=x, weight=random(3, 8), bias=random(3)),
-        mb.linear(x=mb.reshape(x=x, shape=[8, 6, 8]), weight=random(3, 8), bias=random(3)),
-        mb.matmul(x=x, y=random(8, 5)),
+        mb.linear(x=x, weight=normal(3, 8), bias=normal(3)),
+        mb.linear(x=mb.reshape(x=x, shape=[8, 6, 8]), weight=normal(3, 8), bias=normal(3)),
+        mb.matmul(x=x, y=normal(8, 5)),
         mb.matmul(x=x, y=turned(x), transpose_x=True),
         mb.matmul(x=x, y=turned(x), transpose_y=True),
-        mb.layer_norm(x=x, axes=[2, 3], gamma=random(6, 8), beta=random(6, 8, seed=1)),
-        mb.layer_norm(x=mb.reshape(x=x, shape=[8, 6, 8]), axes=[-1], gamma=random(8), beta=random(8, seed=1)),
+        mb.layer_norm(x=x, axes=[2, 3], gamma=normal(6, 8), beta=normal(6, 8, seed=1)),
+        mb.layer_norm(x=mb.reshape(x=x, shape=[8, 6, 8]), axes=[-1], gamma=normal(8), beta=normal(8, seed=1)),
         mb.l2_norm(x=x),
     ],
     "shapes": lambda x: [
@@ -135,7 +137,7 @@ EVALUATED = {
         mb.pad(x=x, pad=[1, 2, 3, 0], constant_val=2.0),
         mb.pad(x=x, pad=[1, 0, 0, 2, 0, 0, 1, 1], constant_val=-1.0),
         mb.gather(x=x, indices=PLACES, axis=2),
-        mb.gather(x=random(9, 3), indices=mb.reduce_argmax(x=x, axis=-1)),
+        mb.gather(x=normal(9, 3), indices=mb.reduce_argmax(x=x, axis=-1)),
         mb.gather_along_axis(x=x, indices=mb.argsort(x=x, axis=2), axis=2),
         mb.non_zero(x=mb.relu(x=x)),
     ],
@@ -156,7 +158,7 @@ def test_indexing():
         return [
             *(mb.scatter(data=x, indices=PLACES, updates=rows, axis=1, mode=mode) for mode in combinations),
             mb.scatter_along_axis(data=x, indices=best, updates=np.ones((2, 1, 6, 8), "f"), axis=1, mode="add"),
-            mb.scatter_nd(data=x, indices=points, updates=random(2, 6, 8), mode="update"),
+            mb.scatter_nd(data=x, indices=points, updates=normal(2, 6, 8), mode="update"),
             mb.gather_nd(x=x, indices=points),
             mb.one_hot(indices=mb.reduce_argmax(x=x, axis=1), one_hot_vector_size=4, on_value=2.0, off_value=0.5),
             mb.band_part(x=x, lower=1, upper=-1),
@@ -175,7 +177,7 @@ def test_indexing():
     is_best = X.max(1, keepdims=True) == X
     expected += [
         X + is_best,
-        by_onnx("ScatterND", X, points.astype(np.int64), random(2, 6, 8)),
+        by_onnx("ScatterND", X, points.astype(np.int64), normal(2, 6, 8)),
         X[[1, 0], [2, 3]],
         np.where(is_best, 2, 0.5).transpose(0, 2, 3, 1),
         np.triu(X, -1),
@@ -211,11 +213,11 @@ def mil_padding(padding):
 )
 def test_convolution(x, padding, options, transposed):
     groups = options.get("groups", 1)
-    weight = random(*((4, 8 // groups) if transposed else (8, 4 // groups)), *[3] * (x.ndim - 2))
+    weight = normal(*((4, 8 // groups) if transposed else (8, 4 // groups)), *[3] * (x.ndim - 2))
     attributes = {"group" if key == "groups" else key: value for key, value in options.items()} | onnx_padding(padding)
-    expected = by_onnx("ConvTranspose" if transposed else "Conv", x, weight, random(8), **attributes)
+    expected = by_onnx("ConvTranspose" if transposed else "Conv", x, weight, normal(8), **attributes)
     operation = mb.conv_transpose if transposed else mb.conv
-    check(lambda x: operation(x=x, weight=weight, bias=random(8), **mil_padding(padding), **options), x, expected)
+    check(lambda x: operation(x=x, weight=weight, bias=normal(8), **mil_padding(padding), **options), x, expected)
 
 
 @pytest.mark.parametrize(
@@ -234,7 +236,7 @@ def test_pooling(x, padding, ceil):
 
 
 def test_images():
-    scale, bias, mean, variance = random(4), random(4, seed=1), random(4, seed=2), random(4, seed=3) ** 2
+    scale, bias, mean, variance = normal(4), normal(4, seed=1), normal(4, seed=2), normal(4, seed=3) ** 2
 
     def function(x):
         factors = {"scale_factor_height": 2, "scale_factor_width": 3}
@@ -301,8 +303,8 @@ def reordered(gates, order):
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
 def test_lstm(direction):
     count = 2 if direction == "bidirectional" else 1
-    weights = {"weight_ih": random(count, 12, 5), "weight_hh": random(count, 12, 3), "bias": random(count, 12)}
-    hidden, memory = random(count, 2, 3), random(count, 2, 3, seed=1)
+    weights = {"weight_ih": normal(count, 12, 5), "weight_hh": normal(count, 12, 3), "bias": normal(count, 12)}
+    hidden, memory = normal(count, 2, 3), normal(count, 2, 3, seed=1)
     w, r, b = (np.stack([reordered(one, [0, 2, 1, 3]) for one in both]) for both in weights.values())
     # A reversed layer gives its steps in the order that it computes them.
     steps = STEPS[::-1] if direction == "reverse" else STEPS
@@ -317,7 +319,7 @@ def test_lstm(direction):
 
 @pytest.mark.parametrize("activation", ["tanh", "relu", "sigmoid"])
 def test_simple_recurrence(activation):
-    w, r, b, h = random(3, 5), random(3, 3) / 2, random(3), random(2, 3)
+    w, r, b, h = normal(3, 5), normal(3, 3) / 2, normal(3), normal(2, 3)
     operands = STEPS, w[None], r[None], np.pad(b, (0, 3))[None], None, h[None]
     _, last = by_onnx("RNN", *operands, outputs=2, hidden_size=3, activations=[activation.title()])
     options = {"weight_ih": w, "weight_hh": r, "bias": b, "initial_h": h, "activation": activation}
@@ -325,7 +327,7 @@ def test_simple_recurrence(activation):
 
 
 def test_gru():
-    w, r, b, h = random(9, 5), random(9, 3), random(9), random(2, 3)
+    w, r, b, h = normal(9, 5), normal(9, 3), normal(9), normal(2, 3)
     operands = [reordered(gates, [2, 0, 1])[None] for gates in (w, r, b)]
     operands[2] = np.pad(operands[2], [(0, 0), (0, 9)])
     y, last = by_onnx("GRU", STEPS, *operands, None, h[None], outputs=2, hidden_size=3)
@@ -348,7 +350,7 @@ def test_arithmetic_on_sizes_costs_nothing():
     model = convert(function, [(get_new_symbol(), 6)], inputs=[ct.TensorType("x", (ct.RangeDim(2, 9), 6))])
     graph = compiled(model.get_spec())
     for rows in (3, 8):
-        x = random(rows, 6)
+        x = normal(rows, 6)
         expected = [x.clip(0).reshape(2, rows, 3), x[:-1, 1:], np.full(rows * 3 // 2, 2.5), np.arange(1, rows, 2)]
         for actual, wanted in zip(run(graph, x), [*expected, np.tile(x, [1, rows])], strict=True):
             assert_same(actual, wanted)
@@ -389,7 +391,7 @@ def test_a_list_that_grows_in_a_loop():
         )
         return mb.list_gather(ls=items, indices=PLACES)
 
-    check(function, random(4, 5), np.exp(random(4, 5))[PLACES])
+    check(function, normal(4, 5), np.exp(normal(4, 5))[PLACES])
 
 
 def test_random_numbers():

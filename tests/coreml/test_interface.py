@@ -9,10 +9,13 @@ import pytest
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import get_new_symbol
 
-from tests.api import c_api as api
-from tests.api.c_api import c, result
-from tests.coreml.building import assert_same, by_onnx, compiled, convert, new_network, random, run, saved
-from tests.streaming.chunking import assert_close, streamed
+from tests.coreml.building import assert_same, compiled, convert, new_network, run, saved
+from tests.support import c_api as api
+from tests.support.arrays import assert_outputs_close, normal
+from tests.support.c_api import c, result
+from tests.support.chunking import streamed
+from tests.support.one_node import by_onnx
+from tools.common.binding import Tensor, shapes_of
 
 ENUMERATED = ct.EnumeratedShapes([(1, 4), (2, 8), (3, 4)], default=(2, 8))
 RANGED = (1, ct.RangeDim(2, 9, default=5))
@@ -33,7 +36,7 @@ def opened(path):
 
 
 def described(function, *arguments):
-    tensor = api.Tensor()
+    tensor = Tensor()
     function(*arguments, tensor)
     return tensor.sizes
 
@@ -42,14 +45,14 @@ def test_a_range_and_its_default(make, command):
     path = flexible(make, RANGED)
     graph = graphmill.compile(path)
     assert graph.declarations() == ({"x": (1, 5)}, {}, {}, [])
-    assert_same(*run(graph, random(1, 9)), random(1, 9).clip(0))
+    assert_same(*run(graph, normal(1, 9)), normal(1, 9).clip(0))
     with pytest.raises(graphmill.Error, match=r"must have shape \[1, 2\.\.9\]"):
-        run(graph, random(1, 10))
+        run(graph, normal(1, 10))
     assert graphmill.compile(path, shapes={"x": (1, (6, 8))}).declarations().default_shapes == {}
 
     handle = opened(path)
     assert described(c.graph_get_default_shape, handle, None, 1) == (1, 5)
-    context, shapes = api.new_context(handle), api.shapes_of((0, 0), ())
+    context, shapes = api.new_context(handle), shapes_of((0, 0), ())
     c.context_set_dynamic_shapes(context, None, 2, shapes, None)
     assert shapes[0].sizes[:2] == [1, 5]
     assert "x: float32 [1, 5]" in command("run", path, "--random").stdout
@@ -60,9 +63,9 @@ def test_enumerated_shapes(make, command):
     graph = graphmill.compile(path)
     assert graph.declarations().default_shapes == {"x": (2, 8)}
     assert sorted(graph.declarations().enumerated_shapes["x"]) == [(1, 4), (2, 8), (3, 4)]
-    assert_same(*run(graph, random(3, 4)), random(3, 4).clip(0))
+    assert_same(*run(graph, normal(3, 4)), normal(3, 4).clip(0))
     with pytest.raises(graphmill.Error, match=r"has shape \[3, 8\], but must have one of the shapes"):
-        run(graph, random(3, 8))
+        run(graph, normal(3, 8))
     assert sorted(graphmill.compile(path, shapes={"x": (None, 4)}).declarations().enumerated_shapes["x"]) == [
         (1, 4),
         (3, 4),
@@ -76,7 +79,7 @@ def test_enumerated_shapes(make, command):
     with api.fails(api.INVALID_ARGUMENT, "no enumerated shape 3"):
         described(c.graph_get_enumerated_shape, handle, None, 1, 3)
     # A bound need not be among them.
-    c.context_prepare(api.new_context(handle), None, 2, api.shapes_of((), (3, 8)), 0)
+    c.context_prepare(api.new_context(handle), None, 2, shapes_of((), (3, 8)), 0)
     assert command("inspect", path).stdout.count("enumerated") == 3
 
 
@@ -95,19 +98,19 @@ def test_an_image_takes_plain_pixels(tmp_path, command, layout, name, number):
 
 
 def test_a_rank_5_image_with_a_mean_and_a_range():
-    network, mean = new_network({"x": (3, 4, 6)}, exact=False), random(3, 4, 6)
+    network, mean = new_network({"x": (3, 4, 6)}, exact=False), normal(3, 4, 6)
     network.add_activation("layer", "RELU", "x", "y")
     network.set_pre_processing_parameters(["x"])
     ranged = type(network.spec).FromString(network.spec.SerializeToString())
     network.spec.neuralNetwork.preprocessing[0].meanImage.meanImage.extend(mean.ravel())
-    assert_same(*run(compiled(network.spec), random(1, 3, 4, 6)), (random(1, 3, 4, 6)[0] - mean).clip(0))
+    assert_same(*run(compiled(network.spec), normal(1, 3, 4, 6)), (normal(1, 3, 4, 6)[0] - mean).clip(0))
 
     sizes = ranged.description.input[0].type.imageType.imageSizeRange
     sizes.heightRange.lowerBound, sizes.heightRange.upperBound, sizes.widthRange.upperBound = 2, 4, -1
     ranged.description.output[0].type.imageType.colorSpace = 30
     graph = compiled(ranged)
     assert graph.declarations() == ({"x": (1, 3, 4, 6)}, {}, {"x": "RGB", "y": "BGR"}, [])
-    assert_same(*run(graph, random(1, 3, 2, 50)), random(1, 3, 2, 50).clip(0))
+    assert_same(*run(graph, normal(1, 3, 2, 50)), normal(1, 3, 2, 50).clip(0))
 
 
 @pytest.mark.parametrize(("labels", "best"), [(["cat", "Hündin", "sea lion"], 1), ([70, -3, 5], -3)])
@@ -130,7 +133,7 @@ def test_class_labels(make, command, tmp_path, labels, best):
 
 @pytest.mark.parametrize("length", [50, ct.RangeDim(20, 60), None])
 def test_automatic_streaming(make, length):
-    first, second = random(6, 2, 3), random(4, 6, 5)
+    first, second = normal(6, 2, 3), normal(4, 6, 5)
 
     def function(x):
         x = mb.conv(x=mb.pad(x=x, pad=[4, 0]), weight=first, dilations=[2])
@@ -138,12 +141,12 @@ def test_automatic_streaming(make, length):
 
     shape = (1, 2, length) if length else ct.EnumeratedShapes([(1, 2, 20), (1, 2, 40)])
     path = make(function, [(1, 2, 50 if length == 50 else get_new_symbol())], inputs=[ct.TensorType("x", shape)])
-    x = random(1, 2, 333)
+    x = normal(1, 2, 333)
     hidden = np.tanh(by_onnx("Conv", x, first, dilations=[2], pads=[4, 0]))
     expected = {"y": by_onnx("Conv", hidden, second, strides=[2], pads=[2, 2])}
     graph = graphmill.compile(path, stream_axes={"x": 2})
-    assert_close(streamed(graph.stream(), {"x": x}, {"x": 2}, 7), expected)
-    assert_close(graph.context().run({"x": x}), expected)
+    assert_outputs_close(streamed(graph.stream(), {"x": x}, {"x": 2}, 7), expected)
+    assert_outputs_close(graph.context().run({"x": x}), expected)
 
 
 def test_the_default_function_comes_first(tmp_path):

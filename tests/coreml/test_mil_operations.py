@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import support_table
-from cases import CASES
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import Function, types
-from programs import assert_same, compile_program, compile_specification, listed, normal, program, specification
+
+from tests.coreml import support_table
+from tests.coreml.cases import CASES
+from tests.coreml.programs import assert_same, compile_program, compile_specification, listed, program, specification
+from tests.support.arrays import normal
 
 
 def evaluated(case):

@@ -8,9 +8,11 @@ import pytest
 from coremltools.models.neural_network import quantization_utils as quantization
 from coremltools.proto import Model_pb2, NeuralNetwork_pb2
 
-from tests.coreml.building import assert_same, by_onnx, compiled, new_network, random, run
+from tests.coreml.building import assert_same, compiled, new_network, run
+from tests.support.arrays import assert_close, normal
+from tests.support.one_node import by_onnx
 
-X = random(4, 6, 8)
+X = normal(4, 6, 8)
 ENDS = {"name": "layer", "input_name": "x", "output_name": "y"}
 PAIR = {"name": "layer", "input_names": ["x", "z"], "output_name": "y"}
 LAST = X.transpose(1, 2, 0)
@@ -38,12 +40,12 @@ RANK_5 = {
     "crop": (lambda b: b.add_crop("layer", 1, 2, 3, 0, [0, 0], ["x"], "y"), X[:, 3:, 1:-2]),
     "slice": (lambda b: b.add_slice(axis="height", start_index=1, end_index=-1, stride=2, **ENDS), X[:, 1:-1:2]),
     "softmax": (lambda b: b.add_softmax(**ENDS), np.exp(X) / np.exp(X).sum(0)),
-    "bias": (lambda b: b.add_bias(b=random(4), shape_bias=[4], **ENDS), X + random(4)[:, None, None]),
+    "bias": (lambda b: b.add_bias(b=normal(4), shape_bias=[4], **ENDS), X + normal(4)[:, None, None]),
     "scale": (
         lambda b: b.add_scale(
-            W=random(6, 8), b=random(1), has_bias=True, shape_scale=[1, 6, 8], shape_bias=[1], **ENDS
+            W=normal(6, 8), b=normal(1), has_bias=True, shape_scale=[1, 6, 8], shape_bias=[1], **ENDS
         ),
-        X * random(6, 8) + random(1),
+        X * normal(6, 8) + normal(1),
     ),
     "unary": (lambda b: b.add_unary(mode="exp", shift=1, scale=0.5, **ENDS), np.exp(X / 2 + 1)),
     "mvn": (lambda b: b.add_mvn(**ENDS), normalized(X, (0, 1, 2))),
@@ -53,9 +55,9 @@ RANK_5 = {
     ),
     "inner product": (
         lambda b: b.add_inner_product(
-            W=random(3, 192), b=random(3), input_channels=192, output_channels=3, has_bias=True, **ENDS
+            W=normal(3, 192), b=normal(3), input_channels=192, output_channels=3, has_bias=True, **ENDS
         ),
-        (random(3, 192) @ X.ravel() + random(3)).reshape(3, 1, 1),
+        (normal(3, 192) @ X.ravel() + normal(3)).reshape(3, 1, 1),
     ),
     "argmax": (lambda b: b.add_reduce(axis="C", mode="argmax", **ENDS), X.argmax(0)[None]),
     "l1": (lambda b: b.add_reduce(axis="HW", mode="L1", **ENDS), np.abs(X).sum((1, 2), keepdims=True)),
@@ -63,7 +65,7 @@ RANK_5 = {
         lambda b: b.add_reduce(axis="W", mode="logsum", epsilon=9, **ENDS),
         np.log(X + 9).sum(2, keepdims=True),
     ),
-    "constant": (lambda b: b.add_load_constant("layer", "y", random(2, 3, 4), (2, 3, 4)), random(2, 3, 4)),
+    "constant": (lambda b: b.add_load_constant("layer", "y", normal(2, 3, 4), (2, 3, 4)), normal(2, 3, 4)),
     "same, heavy first": (
         lambda b: b.add_pooling(
             height=3,
@@ -88,7 +90,7 @@ def test_rank_5(name):
     assert_same(*run(compiled(network.spec), X), expected)
 
 
-A, B = random(5), random(5, seed=1)
+A, B = normal(5), normal(5, seed=1)
 EXACT = {
     "average": (lambda b: b.add_elementwise(mode="AVE", **PAIR), A, B, (A + B) / 2),
     "cosine": (
@@ -98,8 +100,8 @@ EXACT = {
         [[[A @ B / np.linalg.norm(A) / np.linalg.norm(B)]]],
     ),
     "crop like": (lambda b: b.add_crop("layer", 0, 0, 0, 0, [1, 2], ["x", "z"], "y"), X, X[:, :3, :4], X[:, 1:4, 2:6]),
-    "broadcast like": (lambda b: b.add_broadcast_to_like(**PAIR), A, random(2, 5), [A, A]),
-    "reshape like": (lambda b: b.add_reshape_like(**PAIR), X, random(24, 8), X.reshape(24, 8)),
+    "broadcast like": (lambda b: b.add_broadcast_to_like(**PAIR), A, normal(2, 5), [A, A]),
+    "reshape like": (lambda b: b.add_reshape_like(**PAIR), X, normal(24, 8), X.reshape(24, 8)),
     "slice by size": (lambda b: b.add_slice_by_size(axis=1, size=2, **PAIR), X, np.array([3], "f"), X[:, 3:5]),
     "triangle": (lambda b: b.add_lower_triangular(k=1, **ENDS), X, A, np.tril(X, 1)),
     "pad to a size": (
@@ -109,16 +111,16 @@ EXACT = {
         np.pad(X, [(0, 0), (3, 0), (0, 0)], constant_values=1),
     ),
     "layer norm": (
-        lambda b: b.add_layer_normalization(normalized_shape=[8], gamma=random(8), beta=X[0, 0], **ENDS),
+        lambda b: b.add_layer_normalization(normalized_shape=[8], gamma=normal(8), beta=X[0, 0], **ENDS),
         X,
         A,
-        normalized(X, 2) * random(8) + X[0, 0],
+        normalized(X, 2) * normal(8) + X[0, 0],
     ),
     "embedding": (
-        lambda b: b.add_embedding(W=random(3, 5), b=A[:3], input_dim=5, output_channels=3, has_bias=True, **ENDS),
+        lambda b: b.add_embedding(W=normal(3, 5), b=A[:3], input_dim=5, output_channels=3, has_bias=True, **ENDS),
         np.array([4, 1], "f").reshape(2, 1, 1, 1),
         A,
-        (random(3, 5).T[[4, 1]] + A[:3]).reshape(2, 3, 1, 1),
+        (normal(3, 5).T[[4, 1]] + A[:3]).reshape(2, 3, 1, 1),
     ),
 }
 
@@ -141,7 +143,7 @@ def test_a_counted_loop():
 
 
 def test_a_rank_5_lstm_takes_one_step_or_a_sequence():
-    w, r, b, peep, steps = random(4, 3, 5), random(4, 3, 3), random(4, 3), random(3, 3), random(6, 2, 5)
+    w, r, b, peep, steps = normal(4, 3, 5), normal(4, 3, 3), normal(4, 3), normal(3, 3), normal(6, 2, 5)
     network = new_network({"x": (5,)}, exact=False)
     network.spec.description.output[0].type.multiArrayType.shape.append(3)
     options = {"inner_activation": "SIGMOID_HARD", "output_all": True, "forget_bias": True, "cell_clip_threshold": 0.6}
@@ -171,12 +173,12 @@ def layered():
     network = new_network({"x": (4, 6, 8)}, exact=False)
     common = {"stride_height": 1, "stride_width": 1, "border_mode": "valid", "groups": 1, "has_bias": True}
     network.add_convolution(
-        "conv", 4, 16, 3, 3, W=random(3, 3, 4, 16), b=random(16), input_name="x", output_name="a", **common
+        "conv", 4, 16, 3, 3, W=normal(3, 3, 4, 16), b=normal(16), input_name="x", output_name="a", **common
     )
     network.add_convolution(
-        "up", 16, 5, 2, 2, W=random(2, 2, 16, 5), b=random(5), is_deconv=True, input_name="a", output_name="b", **common
+        "up", 16, 5, 2, 2, W=normal(2, 2, 16, 5), b=normal(5), is_deconv=True, input_name="a", output_name="b", **common
     )
-    network.add_inner_product("dense", random(200, 175), random(200), 175, 200, True, "b", "y")
+    network.add_inner_product("dense", normal(200, 175), normal(200), 175, 200, True, "b", "y")
     return network.spec
 
 
@@ -203,7 +205,7 @@ def test_narrow_weights(bits, mode):
 
 
 def test_signed_weights():
-    codes = (random(3, 5) * 40).astype(np.int8)
+    codes = (normal(3, 5) * 40).astype(np.int8)
     network = new_network({"x": (5,)})
     options = {"int_8_dynamic_quantize": True, "is_quantized_weight": True, "quant_scale": np.array([0.25])}
     network.add_inner_product("layer", codes.tobytes(), None, 5, 3, False, "x", "y", **options)
@@ -283,13 +285,13 @@ def test_damage_gives_a_graph_or_an_error():
 @pytest.mark.parametrize(("size", "channels"), [(1, 600), (2, 96)])
 def test_large_products_with_float16_weights(size, channels):
     """They are decoded a block at a time, whether or not the CPU then multiplies in pairs."""
-    x, w = random(1, channels, 20, 17), random(300, channels, size, size).astype(np.float16).astype("f")
+    x, w = normal(1, channels, 20, 17), normal(300, channels, size, size).astype(np.float16).astype("f")
     network = new_network({"x": x.shape, "z": (150, channels * size * size)}, ["y", "product"])
     network.add_convolution(
         "conv", channels, 300, size, size, 1, 1, "valid", 1, w.transpose(2, 3, 1, 0), None, False, False, None, "x", "y"
     )
     network.add_inner_product("dense", w.reshape(300, -1), None, w[0].size, 300, False, "z", "product")
-    z = random(150, w[0].size)
+    z = normal(150, w[0].size)
     results = run(compiled(quantization._quantize_spec_weights(network.spec, 16, MODES["linear"])), x, z)
     for actual, expected in zip(results, [by_onnx("Conv", x, w), z @ w.reshape(300, -1).T], strict=True):
-        assert np.linalg.norm(actual - expected) < 1e-5 * np.linalg.norm(expected)
+        assert_close(actual, expected)

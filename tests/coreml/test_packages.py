@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from coremltools.converters.mil import Builder as mb
 from coremltools.proto import Model_pb2
-from programs import assert_same, normal, program, save_package
 
 from tests.coreml.building import LFS_POINTER
+from tests.coreml.programs import assert_same, program, save_package
+from tests.support.arrays import normal
 
 X, WEIGHT = normal(2, 16), normal(8, 16)
 MODEL, WEIGHTS = "Data/com.apple.CoreML/model.mlmodel", "Data/com.apple.CoreML/weights/weight.bin"

@@ -1,14 +1,25 @@
 """What takes several operations: branches, loops, lists, states, float16 and compressed weights."""
 
 import coremltools as ct
-import definitions
 import graphmill
 import numpy as np
 import pytest
-from cases import codes
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import types
-from programs import IOS16, IOS18, assert_same, compile_program, integers, normal, placeholder, program, save_package
+
+from tests.coreml import definitions
+from tests.coreml.cases import codes
+from tests.coreml.programs import (
+    IOS16,
+    IOS18,
+    assert_same,
+    compile_program,
+    integers,
+    placeholder,
+    program,
+    save_package,
+)
+from tests.support.arrays import normal
 
 X = normal(2, 4)
 

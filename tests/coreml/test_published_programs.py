@@ -1,10 +1,10 @@
 """Packages as their makers publish them."""
 
 import coremltools as ct
-import definitions
 import graphmill
 import numpy as np
 
+from tests.coreml import definitions
 from tools.zoo import signals
 from tools.zoo.cases import WHOLE_INPUT
 from tools.zoo.reference import Reference, relative_error

@@ -8,15 +8,16 @@ import graphmill
 import numpy as np
 import pytest
 
-from tests.api import c_api as api
+from tests.support.arrays import assert_close, normal
+from tests.support.small_models import model_of
 
-X = api.random(2, 1024)
-EARLIER, LATER = api.random(1024, 1024), api.random(1024, 1024, seed=1)
+X = normal(2, 1024)
+EARLIER, LATER = normal(1024, 1024), normal(1024, 1024, seed=1)
 SIZES = [0, 1, 64, 2 << 20, 4 << 20]
 
 
 def product(weights):
-    return api.model("f (float[2, 1024] x) => (float[2, 1024] y) { y = MatMul(x, w) }", w=weights)
+    return model_of("f (float[2, 1024] x) => (float[2, 1024] y) { y = MatMul(x, w) }", w=weights)
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def recompile(build, tmp_path):
 
 
 def assert_multiplies_by(graph, weights):
-    api.assert_close(graph.context().run({"x": X})["y"], X.astype(np.float64) @ weights)
+    assert_close(graph.context().run({"x": X})["y"], X.astype(np.float64) @ weights)
 
 
 def test_a_full_disk_leaves_the_earlier_file_and_no_other(recompile, tmp_path):

@@ -9,18 +9,19 @@ import graphmill
 import numpy as np
 import pytest
 
-from tests.api import c_api as api
+from tests.support.arrays import normal
+from tests.support.small_models import model_of
 
 RUNTIME, COMPILER = "runtime/libgraphmill.so", "compiler/libgraphmill-compile.so"
 CORES = len(os.sched_getaffinity(0))
-MODEL = api.model(
+MODEL = model_of(
     """f (float[rows, 64] x) => (float[rows, 64] y) {
         product = MatMul(x, w)
         hidden = Tanh(product)
         scores = MatMul(hidden, w)
         y = Add(scores, ones)
     }""",
-    w=api.random(64, 64),
+    w=normal(64, 64),
     ones=np.ones(64, np.float32),
 )
 

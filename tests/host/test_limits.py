@@ -9,8 +9,11 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.api import c_api as api
-from tests.api.c_api import c, compiled, fails, new_context, run
+from tests.support import c_api as api
+from tests.support.arrays import assert_close, normal
+from tests.support.c_api import c, compiled, fails, new_context, run
+from tests.support.small_models import COUNTING, LAYERS, layers, model_of
+from tools.common.binding import Failed, shapes_of
 
 CANCELLED = 9
 CancelFunction = ctypes.CFUNCTYPE(c_bool, c_void_p)
@@ -27,11 +30,11 @@ def allow():
 def new_stream():
     options = api.new_options()
     c.compile_options_set_stream_axis(options, "x", 0)
-    return api.handle(c.stream_destroy, c.stream_make, compiled(api.LAYERS, options), None, 1, 0)
+    return api.handle(c.stream_destroy, c.stream_make, compiled(LAYERS, options), None, 1, 0)
 
 
 def test_the_memory_limit_refuses_a_call_and_leaves_the_context_usable(allow):
-    context = new_context(compiled(api.COUNTING))
+    context = new_context(compiled(COUNTING))
     allow(1_000_000)
     before = c.raw.gmill_memory_in_use()
     for count in 100_000, 120_000:
@@ -44,7 +47,7 @@ def test_the_memory_limit_refuses_a_call_and_leaves_the_context_usable(allow):
 
 
 def test_the_memory_limit_covers_the_compiler_and_streams(allow):
-    folded = api.model("""f (int64 x) => (int64 y) <int64 zero = {0}, int64 one = {1}, int64 n = {200000000}> {
+    folded = model_of("""f (int64 x) => (int64 y) <int64 zero = {0}, int64 one = {1}, int64 n = {200000000}> {
         all = Range(zero, n, one)
         total = ReduceSum<keepdims = 0>(all)
         y = Add(x, total)
@@ -54,7 +57,7 @@ def test_the_memory_limit_covers_the_compiler_and_streams(allow):
     with pytest.raises(graphmill.OutOfMemoryError, match="memory limit"):
         graphmill.compile(folded)
     with fails(api.OUT_OF_MEMORY, "memory limit"):
-        c.stream_prepare(stream, 1, api.shapes_of((100_000, 24)), 0)
+        c.stream_prepare(stream, 1, shapes_of((100_000, 24)), 0)
 
 
 def after(count):
@@ -67,7 +70,7 @@ def test_an_endless_loop_can_be_cancelled():
     endless = """f (bool go, float x) => (float y) {
         y = Loop(, go, x) <body = step (int64 i, bool a, float v) => (bool b, float w) { b = Identity(a) w = Neg(v) }>
     }"""
-    context, (callback, calls) = new_context(compiled(api.model(endless))), after(1000)
+    context, (callback, calls) = new_context(compiled(model_of(endless))), after(1000)
     c.context_set_cancel_callback(context, callback, None)
     c.context_set_thread_count(context, 3)
     with fails(CANCELLED, "cancelled"):
@@ -78,8 +81,8 @@ def test_an_endless_loop_can_be_cancelled():
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_one_long_step_is_cut_into_slices_that_change_no_bit(threads):
-    x, w = api.random(1024 * threads, 1024), api.random(1024, 1024)
-    context = new_context(compiled(api.model("f (float[a, 1024] x) => (float[a, b] y) { y = MatMul(x, w) }", w=w)))
+    x, w = normal(1024 * threads, 1024), normal(1024, 1024)
+    context = new_context(compiled(model_of("f (float[a, 1024] x) => (float[a, b] y) { y = MatMul(x, w) }", w=w)))
     c.context_set_thread_count(context, threads)
     whole, (never, calls), (midway, _) = run(context, x), after(0), after(3)
     c.context_set_cancel_callback(context, never, None)
@@ -89,19 +92,19 @@ def test_one_long_step_is_cut_into_slices_that_change_no_bit(threads):
     with fails(CANCELLED, "make_y"):
         run(context, x)
     c.context_set_cancel_callback(context, None, None)
-    api.assert_close(run(context, x), x @ w)
+    assert_close(run(context, x), x @ w)
 
 
 def test_a_stream_can_be_cancelled():
-    stream, x, y = new_stream(), api.random(5, 24), np.zeros((5, 8), np.float32)
-    c.stream_prepare(stream, 1, api.shapes_of(x.shape), 0)
+    stream, x, y = new_stream(), normal(5, 24), np.zeros((5, 8), np.float32)
+    c.stream_prepare(stream, 1, shapes_of(x.shape), 0)
     callback, _ = after(2)
     c.stream_set_cancel_callback(stream, callback, None)
     with fails(CANCELLED, "cancelled"):
         c.stream_push(stream, 1, api.tensor_of(x), 1, api.tensor_of(y))
     c.stream_reset(stream)
     c.stream_push(stream, 1, api.tensor_of(x), 1, api.tensor_of(y))
-    api.assert_close(y, api.layers(x))
+    assert_close(y, layers(x))
 
 
 def doubling(levels):
@@ -149,12 +152,12 @@ SUM_OF_A_TABLE = """f (float x) => (float y) <float zero = {0}, float one = {1},
     ids=range(8),
 )
 def test_a_small_model_that_asks_too_much_is_refused(text, words):
-    with pytest.raises(api.Failed, match=words):
-        run(new_context(compiled(api.model(text))), np.array(1, np.float32))
+    with pytest.raises(Failed, match=words):
+        run(new_context(compiled(model_of(text))), np.array(1, np.float32))
 
 
 def test_branches_nest_thirty_deep():
-    context = graphmill.compile(api.model(nested(30))).context()
+    context = graphmill.compile(model_of(nested(30))).context()
     assert context.run({"x": np.float32(2), "go": np.array(True)})["y30"] == -2
 
 
@@ -165,7 +168,7 @@ def test_integer_division_never_traps(dtype, is_folded):
     least = np.iinfo(dtype).min
     a, b = np.array([6, 0, least, least, 6] * 9, dtype), np.array([0, 0, 0, -1 if least else 1, 3] * 9, dtype)
     signature = f"f ({dtype}[45] a, {dtype}[45] b) => ({dtype}[45] q, {dtype}[45] m, {dtype}[45] r)"
-    model = api.model(signature + "{ q = Div(a, b) m = Mod(a, b) r = Mod<fmod = 1>(a, b) }")
+    model = model_of(signature + "{ q = Div(a, b) m = Mod(a, b) r = Mod<fmod = 1>(a, b) }")
     inputs = {"a": a, "b": b}
     results = graphmill.compile(model, pins=inputs if is_folded else {}).context().run({} if is_folded else inputs)
     with np.errstate(all="ignore"):
@@ -193,11 +196,11 @@ OUTSIDE = [40, -40, 2**31, -(2**31), 2**32, 2**62, 2**63 - 1, -(2**63)]
 @pytest.mark.parametrize("operator", INDEXED)
 def test_an_index_from_the_data_is_checked(operator):
     dtype, shape, body = INDEXED[operator]
-    model = onnx.load_from_string(api.model(f"f (float[2, 2, 4] x, {dtype}{shape} i) => (float y) {{ {body} }}"))
+    model = onnx.load_from_string(model_of(f"f (float[2, 2, 4] x, {dtype}{shape} i) => (float y) {{ {body} }}"))
     model.graph.output[0].type.tensor_type.ClearField("shape")
     context = graphmill.compile(model.SerializeToString()).context()
     for value in OUTSIDE:
         indices = np.ones(shape, dtype)
         indices.flat[-1] = value
         with pytest.raises((graphmill.InvalidDataError, graphmill.InvalidShapeError)):
-            context.run({"x": api.fenced(api.random(2, 2, 4)), "i": indices})
+            context.run({"x": api.fenced(normal(2, 2, 4)), "i": indices})

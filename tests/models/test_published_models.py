@@ -7,8 +7,9 @@ import numpy as np
 import onnx
 import pytest
 
+from tests.support.arrays import assert_outputs_close
 from tools.zoo import signals, surgery
-from tools.zoo.cases import WHOLE_INPUT
+from tools.zoo.cases import CASES
 from tools.zoo.catalogue import WIDE_SUITE
 from tools.zoo.reference import Reference, relative_error
 
@@ -16,12 +17,6 @@ MASK_RCNN = "mask-rcnn-torchscript.onnx"
 
 large = pytest.mark.large
 pytestmark = pytest.mark.usefixtures("zoo")
-
-
-def assert_close(actual, expected, tolerance=1e-4):
-    assert list(actual) == list(expected)
-    errors = {name: relative_error(actual[name], expected[name]) for name in expected}
-    assert max(errors.values()) <= tolerance, errors
 
 
 def pictures(batch, height, width):
@@ -80,7 +75,7 @@ def test_a_network_from_pytorch(fetched, file):
     path = fetched(file)
     context, reference = graphmill.compile(path).context(), Reference(path)
     for inputs in FEEDS[WIDE_SUITE[file].task]():
-        assert_close(context.run(inputs), reference.run(inputs))
+        assert_outputs_close(context.run(inputs), reference.run(inputs))
 
 
 def assert_each_stretch_matches(model, seams, inputs):
@@ -89,7 +84,7 @@ def assert_each_stretch_matches(model, seams, inputs):
     expected = Reference(model).run(inputs)
     surgery.sever(model, {name: expected[name].ndim for name in seams})
     given = {f"{name}.given": expected[name] for name in seams}
-    assert_close(graphmill.compile(model.SerializeToString()).context().run(inputs | given), expected)
+    assert_outputs_close(graphmill.compile(model.SerializeToString()).context().run(inputs | given), expected)
 
 
 @large
@@ -106,7 +101,7 @@ def test_minilm_with_activations_in_floating_point(fetched, form):
     path = fetched(f"minilm-{form}.onnx")
     context, reference = graphmill.compile(path).context(), Reference(path)
     for inputs in signals.tokens(1, 40), signals.tokens(3, 17):
-        assert_close(context.run(inputs), reference.run(inputs), 5e-3 if form == "float16" else 1e-4)
+        assert_outputs_close(context.run(inputs), reference.run(inputs), 5e-3 if form == "float16" else 1e-4)
 
 
 @large
@@ -131,7 +126,7 @@ def test_minilm_with_quantised_activations(fetched, zoo, form):
 def test_the_quantised_keyword_spotter(models, form):
     path = models / f"micro-kws/micro_kws_m_static_{form}.onnx"
     context, reference = graphmill.compile(path).context(), Reference(path)
-    [(name, bands)] = next(case for case in WHOLE_INPUT if case.name == "micro-kws").feed()[0].items()
+    [(name, bands)] = CASES["micro-kws"].feed()[0].items()
     for gain in 1, -1, 8, 25:
         [ours], [theirs] = (each.run({name: bands * gain}).values() for each in (context, reference))
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1.01 / 255)  # One code of the scores.
@@ -146,7 +141,7 @@ def test_piper_with_its_noise_fixed(zoo):
     for rows in [hello], [low + [0] * 4, hello]:
         lengths = np.array([row.index(2) + 1 for row in rows])
         inputs = {"input": np.array(rows), "input_lengths": lengths, "scales": np.float32([0.667, 1, 0.8])}
-        assert_close(context.run(inputs), reference.run(inputs))
+        assert_outputs_close(context.run(inputs), reference.run(inputs))
 
 
 @large

@@ -1,68 +1,51 @@
 """Trained models, compiled unchanged and fed real inputs, against ONNX Runtime and their makers' published results."""
 
-import subprocess
-import sys
-
 import graphmill
 import numpy as np
 import onnx
 import pytest
 
+from tests.support.arrays import assert_outputs_close
+from tests.support.costs import compile_cost
 from tools.zoo import signals
-from tools.zoo.cases import STREAMING, WHOLE_INPUT, Case
-from tools.zoo.catalogue import TESTED
-from tools.zoo.reference import Reference, relative_error
-
-TOLERANCE = 1e-4
-CASES = [case for case in STREAMING + WHOLE_INPUT if "/" in case.file or case.file in TESTED]
+from tools.zoo.cases import Case
+from tools.zoo.reference import Reference
 
 pytestmark = pytest.mark.usefixtures("models")
 
 
-def assert_close(actual, expected, tolerance=TOLERANCE):
-    assert list(actual) == list(expected)
-    errors = {name: relative_error(actual[name], expected[name]) for name in expected}
-    assert max(errors.values()) <= tolerance, errors
-
-
-def assert_plays_alike(case, run, tolerance=TOLERANCE):
+def assert_plays_alike(case, run, tolerance=1e-4):
     """Each side carries its own state from call to call, so errors can build up as they would in use."""
-    reference = Reference(case.path)
 
     def record(run):
-        calls = [outputs for _, outputs in case.play(run, reference.zeros(case.states.values()))]
+        calls = [outputs for _, outputs in case.play(run)]
         return {name: np.stack([outputs[name] for outputs in calls]) for name in calls[0]}
 
-    assert_close(record(run), record(reference.run), tolerance)
+    assert_outputs_close(record(run), record(Reference(case.path).run), tolerance)
 
 
-@pytest.fixture(params=CASES, ids=lambda case: case.name)
-def case(request):
-    if request.param.file in TESTED:
-        request.getfixturevalue("zoo")
-    return request.param
+def test_with_no_options(real_case):
+    assert_plays_alike(real_case, graphmill.compile(real_case.path).context(threads=2).run)
 
 
-def test_with_no_options(case):
-    assert_plays_alike(case, graphmill.compile(case.path).context(threads=2).run)
+def test_in_half_precision(real_case):
+    assert_plays_alike(real_case, graphmill.compile(real_case.path, precision="half").context(threads=2).run, 5e-3)
 
 
-def test_in_half_precision(case):
-    assert_plays_alike(case, graphmill.compile(case.path, precision="half").context(threads=2).run, 5e-3)
-
-
-def test_with_onednn_for_all_that_it_supports(case):
-    context = graphmill.compile(case.path, pins=case.pins).context(threads=2, backend="onednn")
-    assert_plays_alike(case, lambda inputs: context.run({name: inputs[name] for name in inputs.keys() - case.pins}))
+def test_with_onednn_for_all_that_it_supports(real_case):
+    context = graphmill.compile(real_case.path, pins=real_case.pins).context(threads=2, backend="onednn")
+    assert_plays_alike(
+        real_case, lambda inputs: context.run({name: inputs[name] for name in inputs.keys() - real_case.pins})
+    )
     assert "onednn" in {step.kernel for step in context.steps()}
 
 
-def test_from_a_file_with_fixed_shapes(case, tmp_path):
-    first = case.feed()[0] | Reference(case.path).zeros(case.states.values())
+def test_from_a_file_with_fixed_shapes(real_case, tmp_path):
+    first = real_case.feed()[0] | real_case.first_states()
     shapes = {name: array.shape for name, array in first.items()}
-    graphmill.compile(case.path, tmp_path / "graph.gmill", shapes=shapes, pins=case.pins, single_thread=True)
+    graphmill.compile(real_case.path, tmp_path / "graph.gmill", shapes=shapes, pins=real_case.pins, single_thread=True)
     context = graphmill.load(tmp_path / "graph.gmill").context()
-    assert_plays_alike(case, lambda inputs: context.run({name: inputs[name] for name in first}))
+    assert_plays_alike(real_case, lambda inputs: context.run({name: inputs[name] for name in first}))
 
 
 def test_silero_takes_its_other_branch_at_8_khz():
@@ -76,7 +59,7 @@ def assert_matches_on_each(path, feeds):
     """One context takes them all."""
     context, reference = graphmill.compile(path).context(), Reference(path)
     for inputs in feeds:
-        assert_close(context.run(inputs), reference.run(inputs))
+        assert_outputs_close(context.run(inputs), reference.run(inputs))
 
 
 def test_offline_wavenet_at_several_lengths(models):
@@ -101,7 +84,7 @@ def test_minilm_at_several_lengths_and_batch_sizes(zoo):
 def test_resnet_on_a_batch_and_sees_the_cat(zoo):
     pictures = {"input": np.concatenate([signals.imagenet_picture(name) for name in ("astronaut", "chelsea")])}
     scores = graphmill.compile(zoo / "resnet18.onnx").context().run(pictures)
-    assert_close(scores, Reference(zoo / "resnet18.onnx").run(pictures))
+    assert_outputs_close(scores, Reference(zoo / "resnet18.onnx").run(pictures))
     assert scores["output"][1].argmax() in range(281, 286)  # ImageNet's domestic cats.
 
 
@@ -110,16 +93,12 @@ def test_mnist_gives_its_published_output(models):
         onnx.numpy_helper.to_array(onnx.load_tensor(models / f"mnist/{name}_0.pb")) for name in ("input", "output")
     )
     outputs = graphmill.compile(models / "mnist/model.onnx").context().run({"Input3": given})
-    assert_close(outputs, {"Plus214_Output_0": expected})
+    assert_outputs_close(outputs, {"Plus214_Output_0": expected})
 
 
-def test_compiling_resnet50_takes_less_than_thrice_its_weights(zoo, build, tmp_path):
-    # A child inherits its parent's peak, so a small process starts the command.
-    script = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
-    line = [build / "tools/cli/graphmill", "compile", zoo / "resnet50.onnx", "-o", tmp_path / "graph.gmill"]
-    kibibytes = int(subprocess.check_output([sys.executable, "-c", script, *line]).split()[-1])
-    assert (tmp_path / "graph.gmill").exists()
-    assert kibibytes * 1024 < 3 * (zoo / "resnet50.onnx").stat().st_size
+def test_compiling_resnet50_takes_less_than_thrice_its_weights(zoo, tmp_path):
+    _, peak = compile_cost(zoo / "resnet50.onnx", tmp_path / "graph.gmill")
+    assert peak < 3 * (zoo / "resnet50.onnx").stat().st_size
 
 
 @pytest.mark.parametrize("file", ["gtcrn/gtcrn.onnx", "silero-vad/silero_vad.onnx", "yunet/yunet_n_dynamic.onnx"])

@@ -6,17 +6,18 @@ import functools
 import json
 import os
 import re
-import sys
 import unittest
 import warnings
 from pathlib import Path
 
 import onnx
 import onnx.backend.test
+from graphmill import onnx_backend
 from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 
-ROOT = Path(__file__).parents[2]
+from tools.dev.environment import ROOT
+
 MANUAL = ROOT / "docs/onnx.md"
 MARKER = "<!-- The rest is written by tests/onnx/conformance.py. -->\n"
 STANDARD_TYPES = {*range(1, 8), *range(9, 14), onnx.TensorProto.BFLOAT16}
@@ -170,9 +171,7 @@ def report(backend, peer, peer_version):
 
 
 def main():
-    sys.path.insert(0, str(ROOT / "build/tools/python"))
-    import onnxruntime.backend
-    from graphmill import onnx_backend
+    import onnxruntime.backend  # Not above, as it warns on import.
 
     class Peer(onnxruntime.backend.backend.OnnxRuntimeBackend):
         allowReleasedOpsetsOnly = False

@@ -2,13 +2,14 @@
 
 import re
 
-import conformance
 import graphmill
 import numpy as np
 import pytest
-from checks import check, run
-from conformance import FAULTY, NODE_CASES, REFUSED, TRAINING_OR_RANDOM, is_eligible
 from graphmill import onnx_backend
+
+from tests.onnx import conformance
+from tests.onnx.checks import check, run
+from tests.onnx.conformance import FAULTY, NODE_CASES, REFUSED, TRAINING_OR_RANDOM, is_eligible
 
 TESTS = conformance.runner_tests(onnx_backend)
 MODELS_OF_STRINGS = "test_strnorm_"

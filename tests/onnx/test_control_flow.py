@@ -3,8 +3,10 @@
 import graphmill
 import numpy as np
 import pytest
-from checks import check, normal, parse, run
 from graphmill import onnx_backend
+
+from tests.onnx.checks import check, parse, run
+from tests.support.arrays import normal
 
 SQUEEZE_IF_ONE = """
     size = Shape<start=-1>(x) is_one = Equal(size, one)

@@ -6,10 +6,13 @@ import graphmill
 import numpy as np
 import onnx
 import pytest
-from checks import check, normal, parse, run, single
 from graphmill import onnx_backend
 from numpy.testing import assert_array_equal
 from onnx import TensorProto, helper, numpy_helper
+
+from tests.onnx.checks import check, parse, run
+from tests.support.arrays import normal
+from tests.support.one_node import single
 
 WEIGHT = normal(4)
 ADDER = "(float[N,4] x) => (y) { y = Add(x, w) }"

@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
-from checks import check, integers, normal, onnx_runtime, single
+
+from tests.onnx.checks import check, onnx_runtime
+from tests.support.arrays import integers, normal
+from tests.support.one_node import single
 
 X = normal(2, 5, 16)
 PADDING = np.int32([[1, 1, 1, 1, 1], [1, 1, 1, 0, 0]])

@@ -3,12 +3,12 @@
 import graphmill
 import numpy as np
 import pytest
-from checks import check, integers, normal, run, single
 
+from tests.onnx.checks import check, run
+from tests.support.arrays import integers, normal
+from tests.support.one_node import single
 
-@pytest.fixture(params=["sse4.2", "avx2", ""] if graphmill.instruction_set() != "neon" else [""], autouse=True)
-def instruction_set(request, monkeypatch):
-    monkeypatch.setenv("GRAPHMILL_MAX_ISA", request.param)
+pytestmark = pytest.mark.usefixtures("each_instruction_set")
 
 
 def results(*arguments, **options):

@@ -6,8 +6,11 @@ import random
 
 import numpy as np
 import pytest
-from checks import assert_same, check, evaluator, integers, normal, parse, run, single
 from graphmill import onnx_backend
+
+from tests.onnx.checks import assert_same, check, evaluator, parse, run
+from tests.support.arrays import integers, normal
+from tests.support.one_node import single
 
 SEEDS = range(40)
 

@@ -3,9 +3,12 @@
 import graphmill
 import numpy as np
 import pytest
-from checks import check, evaluator, normal, parse, run, single
 from graphmill import onnx_backend
 from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.onnx.checks import check, evaluator, parse, run
+from tests.support.arrays import normal
+from tests.support.one_node import single
 
 
 def floats(values):

@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
-from checks import assert_same, check, integers, normal, onnx_runtime, parse, run, single
 from onnx import TensorProto, helper
+
+from tests.onnx.checks import assert_same, check, onnx_runtime, parse, run
+from tests.support.arrays import integers, normal
+from tests.support.one_node import single
 
 SCALE, ZERO = np.float32(0.05), np.uint8(120)
 UNIT = [SCALE, ZERO]

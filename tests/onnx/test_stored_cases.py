@@ -5,9 +5,10 @@ import re
 
 import graphmill
 import pytest
-from checks import evaluator
-from conformance import CORRECTED, REFUSED, StoredCase, stored_results
 from graphmill import onnx_backend
+
+from tests.onnx.checks import evaluator
+from tests.onnx.conformance import CORRECTED, REFUSED, StoredCase, stored_results
 
 pytestmark = pytest.mark.skipif(
     "GRAPHMILL_ONNX_DATA" not in os.environ,

@@ -1,30 +1,26 @@
 """Quantised products run on their own kernels, keep their weights small, and agree with NumPy or ONNX Runtime."""
 
+from itertools import starmap
+
 import graphmill
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
-from onnx import helper, numpy_helper
+from onnx import helper
+
+from tools.zoo.authoring import Nodes, assemble, port
+from tools.zoo.reference import OnnxRuntime, relative_error
+
+pytestmark = pytest.mark.usefixtures("each_instruction_set")
 
 
 def save(path, nodes, inputs, constants):
-    described = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
-        for name, array in inputs.items()
-    ]
-    weights = [numpy_helper.from_array(np.asarray(array), name) for name, array in constants.items()]
-    graph = helper.make_graph(nodes, "graph", described, [helper.make_empty_tensor_value_info("y")], weights)
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
+    onnx.save(assemble(nodes, starmap(port, inputs.items()), ["y"], constants, opset=21), path)
     return path
 
 
 def reference(path, inputs):
-    """Unoptimised, since its fused integer kernels saturate on AVX2."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(path, options).run(None, inputs)[0]
+    return OnnxRuntime(path).run(inputs)["y"]
 
 
 def run(path, inputs, threads=1):
@@ -35,15 +31,6 @@ def run(path, inputs, threads=1):
 def codes(rng, dtype, shape):
     limits = np.iinfo(dtype)
     return rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
-
-
-def relative_error(found, expected):
-    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
-
-
-@pytest.fixture(params=["sse4.2", "avx2", ""] if graphmill.instruction_set() != "neon" else [""], autouse=True)
-def instruction_set(request, monkeypatch):
-    monkeypatch.setenv("GRAPHMILL_MAX_ISA", request.param)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -127,29 +114,24 @@ def test_integer_depthwise_conv_is_exact(tmp_path, seed):
     check_integer_conv(tmp_path, rng, x_shape, (channels, 1, *taps), "integer depthwise", group=channels, **window)
 
 
-class Layers:
+class Layers(Nodes):
     """Builds a model as quantisers write it. Its scales are powers of two, so that every runtime rounds alike."""
 
     def __init__(self, rng, dtype):
-        self.rng, self.dtype, self.nodes, self.constants = rng, dtype, [], {}
-
-    def add(self, operator, *operands, **attributes):
-        names = [each if isinstance(each, str) else f"c{len(self.nodes)}.{i}" for i, each in enumerate(operands)]
-        self.constants |= {name: each for name, each in zip(names, operands, strict=True) if name is not each}
-        self.nodes.append(helper.make_node(operator, names, [f"v{len(self.nodes)}"], **attributes))
-        return self.nodes[-1].output[0]
+        super().__init__()
+        self.rng, self.dtype = rng, dtype
 
     def quantisation(self, scale):
         return np.float32(scale), self.dtype(np.iinfo(self.dtype).min + self.rng.integers(40, 200))
 
     def rounded(self, x, quantisation):
-        return self.add("DequantizeLinear", self.add("QuantizeLinear", x, *quantisation), *quantisation)
+        return self("DequantizeLinear", self("QuantizeLinear", x, *quantisation), *quantisation)
 
     def conv(self, x, shape, **attributes):
         scales = np.float32(2) ** self.rng.integers(-10, -7, shape[0]).astype(np.float32)
-        weights = self.add("DequantizeLinear", codes(self.rng, np.int8, shape), scales, axis=0)
+        weights = self("DequantizeLinear", codes(self.rng, np.int8, shape), scales, axis=0)
         bias = self.rng.integers(-64, 64, shape[0]).astype(np.float32) / 64
-        return self.add("Conv", x, weights, bias, pads=[shape[2] // 2] * 4, **attributes)
+        return self("Conv", x, weights, bias, pads=[shape[2] // 2] * 4, **attributes)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
@@ -158,13 +140,13 @@ def test_activations_stay_bytes_from_layer_to_layer(tmp_path, dtype, channels):
     net = Layers(np.random.default_rng(channels), dtype)
     x = net.rounded("x", net.quantisation(1 / 32))
     pooled = net.quantisation(1 / 64)
-    x = net.rounded(net.add("Relu", net.conv(x, (channels, 3, 3, 3))), pooled)
-    skip = x = net.rounded(net.add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4), pooled)
-    x = net.add("Clip", net.conv(x, (channels, 1, 3, 3), group=channels), np.float32(0), np.float32(1.3))
+    x = net.rounded(net("Relu", net.conv(x, (channels, 3, 3, 3))), pooled)
+    skip = x = net.rounded(net("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4), pooled)
+    x = net("Clip", net.conv(x, (channels, 1, 3, 3), group=channels), np.float32(0), np.float32(1.3))
     x = net.conv(net.rounded(x, net.quantisation(1 / 64)), (channels, channels, 1, 1))
-    x = net.add("Relu", net.add("Add", skip, net.rounded(x, net.quantisation(1 / 32))))
+    x = net("Relu", net("Add", skip, net.rounded(x, net.quantisation(1 / 32))))
     x = net.conv(net.rounded(x, net.quantisation(1 / 16)), (10, channels, 3, 3))
-    net.nodes.append(helper.make_node("Abs", [net.rounded(x, net.quantisation(1 / 8))], ["y"]))
+    net("Abs", net.rounded(x, net.quantisation(1 / 8)), result="y")
     inputs = {"x": net.rng.standard_normal((2, 3, 21, 30), np.float32)}
     path = save(tmp_path / "m.onnx", net.nodes, inputs, net.constants)
     found, kernels = run(path, inputs)

@@ -183,3 +183,14 @@ LAYERS = [
     *(conv, conv_2d, conv_transpose, pool, pad, crop, shift, recurrent, running_mean, spectrum, overlap_add, resize),
     *(unfold_channels, fold_frames, flat_product, across_channels, norm, knob, attention, branches, u_net),
 ]
+
+
+# Small networks, for tests that are not about layers.
+def causal(net, x):
+    return recurrent(net, net("Conv", x, weights(net, C, C, 3), net.normal(C), pads=[40, 0], dilations=[20]))
+
+
+def centred(net, x):
+    for stride in (2, 1):
+        x = net("Tanh", net("Conv", x, weights(net, C, C, 5), net.normal(C), pads=[2, 2], strides=[stride]))
+    return x

@@ -3,12 +3,15 @@
 from fractions import Fraction
 
 import graphmill
-import layers
 import numpy as np
 import pytest
-from chunking import Signals, assert_close, chunks, joined, offline, random_sizes, streamed
-from layers import END, C
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+
+from tests.streaming import layers
+from tests.streaming.layers import END, C
+from tests.support.arrays import assert_outputs_close
+from tests.support.chunking import Signals, chunks, joined, random_sizes, streamed
+from tools.zoo.reference import OnnxRuntime
 
 
 def is_long_enough(every_tensor, inputs):
@@ -21,7 +24,7 @@ def is_long_enough(every_tensor, inputs):
 
 def check(net, *outputs, long=150):
     """Returns how many lengths of input the offline model took."""
-    reference = offline(net.model(*outputs))
+    reference = OnnxRuntime(net.model(*outputs)).run
     graph = net.compile(*outputs, open_batch=net.random() < 0.3, optimize=net.choice(["speed", "speed", "none"]))
     stream, fixed = graph.stream(1), graph.stream(1, fixed_latency=True)
     every_tensor = graphmill.compile(net.model(*outputs), exports=[x.name for x in net.results], optimize="none")
@@ -38,7 +41,7 @@ def check(net, *outputs, long=150):
             continue
         taken += 1
         for number, result in enumerate(results):
-            assert_close(result, expected, f"at length {length}, chunking {number}")
+            assert_outputs_close(result, expected, context=f"at length {length}, chunking {number}")
         check_fixed_latency(fixed, net, inputs, expected)
     return taken
 
@@ -52,7 +55,7 @@ def check_fixed_latency(stream, net, inputs, expected):
         for name, timing in stream.timings.items():
             assert pieces[-1][name].shape[2] == int(pushed * timing.rate) - int(before * timing.rate)
     delayed = {name: np.pad(y, [(0, 0), (0, 0), (stream.timings[name].delay, 0)]) for name, y in expected.items()}
-    assert_close(joined(stream, [*pieces, stream.flush()]), delayed, "at a fixed latency")
+    assert_outputs_close(joined(stream, [*pieces, stream.flush()]), delayed, context="at a fixed latency")
 
 
 @pytest.mark.parametrize("layer", layers.LAYERS, ids=lambda layer: layer.__name__)
@@ -122,7 +125,7 @@ def test_contexts_still_run_the_whole_input():
     net = Signals()
     y = layers.u_net(net, net.signal(C))
     inputs = net.feed(50)
-    assert_close(net.compile(y).context().run(inputs), offline(net.model(y))(inputs))
+    assert_outputs_close(net.compile(y).context().run(inputs), OnnxRuntime(net.model(y)).run(inputs))
 
 
 def test_a_knob_applies_to_the_frames_of_its_call():

@@ -6,17 +6,19 @@ import subprocess
 from ctypes import byref, c_int64, c_size_t
 
 import graphmill
-import layers
 import numpy as np
 import pytest
-from chunking import Signals, assert_close, offline
-from layers import C
-from test_hosts import centred
-from test_states import MODELS, model
 
-from tests.api import c_api as api
-from tests.api.c_api import c, fails
+from tests.streaming import layers
+from tests.streaming.layers import C, centred
+from tests.streaming.stateful import MODELS, with_constants
+from tests.support import c_api as api
+from tests.support.arrays import assert_outputs_close, normal
+from tests.support.c_api import c, fails
+from tests.support.chunking import Signals
+from tools.common.binding import FLOAT32, Tensor, pointers, shapes_of
 from tools.zoo.cases import STREAMING
+from tools.zoo.reference import OnnxRuntime
 
 FIXED_LATENCY = 1
 
@@ -28,7 +30,7 @@ def opened(graph, tmp_path):
 
 def prepared(graph, *bounds, capacity=0, flags=0):
     stream = api.handle(c.stream_destroy, c.stream_make, graph, None, 1, flags)
-    c.stream_prepare(stream, len(bounds), api.shapes_of(*bounds), capacity)
+    c.stream_prepare(stream, len(bounds), shapes_of(*bounds), capacity)
     return stream
 
 
@@ -39,7 +41,7 @@ def array_of(tensor):
 
 
 def push(stream, x, output=None):
-    output = output or api.Tensor()
+    output = output or Tensor()
     c.stream_push(stream, 1, api.tensor_of(x), 1, output)
     return array_of(output)
 
@@ -61,26 +63,28 @@ def test_a_chunk_over_the_bound_is_refused_until_the_stream_is_prepared_again(tm
     with fails(api.INVALID_SHAPE, r"\[1, 4, 40\], but must have shape \[1, 4, 0..20\], as it was prepared for no more"):
         push(stream, x[..., 20:])
     with fails(api.INVALID_ARGUMENT, "needs 160 bytes, but its buffer has 156"):
-        push(stream, x[..., 20:40], api.Tensor(data=x.ctypes.data + 4096, size=156))
+        push(stream, x[..., 20:40], Tensor(data=x.ctypes.data + 4096, size=156))
     with fails(api.INVALID_SHAPE, "must have shape"):
-        c.stream_prepare(stream, 1, api.shapes_of((1, C + 1, 40)), 0)
+        c.stream_prepare(stream, 1, shapes_of((1, C + 1, 40)), 0)
     assert snapshot(stream) == before
 
-    c.stream_prepare(stream, 1, api.shapes_of((1, C, 40)), 0)
+    c.stream_prepare(stream, 1, shapes_of((1, C, 40)), 0)
     pieces.append(push(stream, x[..., 20:]))
-    c.stream_flush(stream, 1, rest := api.Tensor())
-    assert_close({y.name: np.concatenate([*pieces, array_of(rest)], 2)}, offline(net.model(y))({"input0": x}))
+    c.stream_flush(stream, 1, rest := Tensor())
+    assert_outputs_close(
+        {y.name: np.concatenate([*pieces, array_of(rest)], 2)}, OnnxRuntime(net.model(y)).run({"input0": x})
+    )
 
 
 @pytest.mark.parametrize("name", ["cache", "cache that is rewritten"])
 def test_a_cache_over_its_capacity_is_refused(tmp_path, name):
     stream = prepared(opened(graphmill.compile(MODELS[name], states={"t": "s"}), tmp_path), (1, 2, 8), capacity=10)
-    push(stream, api.random(1, 2, 8))
+    push(stream, normal(1, 2, 8))
     before = snapshot(stream)
     with fails(api.INVALID_SHAPE, r"'s' would have shape \[1, 2, 11\], but .* capacity for \[1, 2, 10\]"):
-        push(stream, api.random(1, 2, 3))
+        push(stream, normal(1, 2, 3))
     assert snapshot(stream) == before
-    assert push(stream, api.random(1, 2, 2)).shape == (1, 2, 10)
+    assert push(stream, normal(1, 2, 2)).shape == (1, 2, 10)
     assert api.result(c_int64, c.stream_get_length, stream) == 10
 
 
@@ -88,22 +92,22 @@ def test_a_cache_is_appended_to_where_it_lies(tmp_path):
     stream = prepared(opened(graphmill.compile(MODELS["cache"], states={"t": "s"}), tmp_path), (1, 2, 8))
     places = set()
     for _ in range(9):
-        push(stream, api.random(1, 2, 8))
-        c.stream_get_state(stream, 0, state := api.Tensor())
+        push(stream, normal(1, 2, 8))
+        c.stream_get_state(stream, 0, state := Tensor())
         places.add((state.data, state.strides[1]))
     assert len(places) == 1
 
 
 @pytest.mark.parametrize("rows", ["ArgMax<axis = 1>(x)", "Constant<value = int64[2, 1] {2, 3}>()"])
 def test_a_scatter_writes_in_place(tmp_path, rows):
-    data = model(
+    data = with_constants(
         "(float[2, 4] x, float[6, 4] s) => (float[6, 4] y, float[6, 4] t)",
         f"at = {rows}  u = Neg(x)  t = ScatterND(s, at, u)  y = Tanh(t)",
     )
     stream, places = prepared(opened(graphmill.compile(data, states={"t": "s"}), tmp_path), ()), set()
     for _ in range(2):
-        push(stream, api.random(2, 4))
-        c.stream_get_state(stream, 0, state := api.Tensor())
+        push(stream, normal(2, 4))
+        c.stream_get_state(stream, 0, state := Tensor())
         places.add(state.data)
     assert len(places) == 1
 
@@ -118,36 +122,37 @@ def test_the_callers_memory(tmp_path, memory):
         room = {"in place": chunk, "strided": np.zeros((1, 8, C), "f").swapaxes(1, 2), "fenced": api.fenced(chunk)}
         push(stream, chunk, api.tensor_of(room[memory]))
         pieces.append(room[memory])
-    expected = offline(net.model(y))({"input0": x})[y.name]
-    assert_close({"y": np.concatenate(pieces, 2)}, {"y": np.pad(expected, [(0, 0), (0, 0), (2, 0)])[..., :40]})
+    expected = OnnxRuntime(net.model(y)).run({"input0": x})[y.name]
+    assert_outputs_close({"y": np.concatenate(pieces, 2)}, {"y": np.pad(expected, [(0, 0), (0, 0), (2, 0)])[..., :40]})
 
 
 def test_an_output_can_be_the_next_input(tmp_path):
     net = Signals()
     y = net("Conv", net.signal(C), layers.weights(net, C, C, 3), pads=[2, 0])
     stream, pieces = prepared(opened(net.compile(y), tmp_path), (1, C, 32)), [net.normal(1, C, 32)]
-    given, output = api.tensor_of(pieces[0]), api.Tensor()
+    given, output = api.tensor_of(pieces[0]), Tensor()
     for _ in range(3):
         c.stream_push(stream, 1, given, 1, output)
-        pieces.append(array_of(given := api.Tensor.from_buffer_copy(output)))
-    assert_close(
-        {y.name: np.concatenate(pieces[1:], 2)}, offline(net.model(y))({"input0": np.concatenate(pieces[:3], 2)})
+        pieces.append(array_of(given := Tensor.from_buffer_copy(output)))
+    assert_outputs_close(
+        {y.name: np.concatenate(pieces[1:], 2)},
+        OnnxRuntime(net.model(y)).run({"input0": np.concatenate(pieces[:3], 2)}),
     )
 
 
 @pytest.mark.parametrize("name", ["window", "history", "sum"])
 @pytest.mark.parametrize("kind", [api.POINTERS, api.TENSORS])
 def test_a_streaming_context(tmp_path, name, kind):
-    state, reference = api.random(1, 2, 40), offline(MODELS[name])
+    state, reference = normal(1, 2, 40), OnnxRuntime(MODELS[name]).run
     graph = opened(graphmill.compile(MODELS[name], states={"t": "s"}), tmp_path)
     context = api.handle(c.context_destroy, c.context_make_streaming, graph, None, 1, api.tensor_of(state, b"s"))
     c.context_set_argument_type(context, kind)
     for number, count in enumerate([5, 5, 9, 2] * 9):
-        x = api.random(1, 2, count, seed=number)
+        x = normal(1, 2, count, seed=number)
         y, state = reference({"x": x, "s": state}).values()
-        described = [api.Tensor(), api.Tensor(), api.tensor_of(x), api.Tensor()]
-        arguments = api.tensors(*described) if kind == api.TENSORS else api.pointers(None, None, x, None)
-        c.context_set_dynamic_shapes(context, None, 4, api.shapes_of((), (), x.shape, state.shape), None)
+        described = [Tensor(), Tensor(), api.tensor_of(x), Tensor()]
+        arguments = api.tensors(*described) if kind == api.TENSORS else pointers(None, None, x, None)
+        c.context_set_dynamic_shapes(context, None, 4, shapes_of((), (), x.shape, state.shape), None)
         if name != "sum":
             c.context_set_streaming_advance_count(context, count + 1)
             with fails(api.INVALID_ARGUMENT, f"advance count is {count + 1}, but these shapes advance 's' by {count}"):
@@ -155,17 +160,17 @@ def test_a_streaming_context(tmp_path, name, kind):
         c.context_set_streaming_advance_count(context, count)
         c.context_execute(context, None, 4, arguments, 0, None)
         if kind == api.POINTERS:
-            described[0] = api.Tensor(api.FLOAT32, 3, y.shape, data=arguments[0].data, size=arguments[0].size)
+            described[0] = Tensor(FLOAT32, 3, y.shape, data=arguments[0].data, size=arguments[0].size)
             c.context_get_tensor(context, None, 3, described[3])
             assert arguments[3].data == described[3].data
-        assert_close({"y": array_of(described[0]), "s": array_of(described[3])}, {"y": y, "s": state})
+        assert_outputs_close({"y": array_of(described[0]), "s": array_of(described[3])}, {"y": y, "s": state})
 
 
 def test_options_and_queries():
     options = api.new_options()
     c.compile_options_add_state(options, "t", "s")
     stream = prepared(api.compiled(MODELS["history"], options), (3, 2, 8))
-    c.stream_get_output(stream, 0, largest := api.Tensor())
+    c.stream_get_output(stream, 0, largest := Tensor())
     assert (largest.name, largest.sizes) == (b"y", (3, 1, 8))
     assert api.result(c_size_t, c.stream_get_state_count, stream) == 1
 
@@ -180,7 +185,7 @@ def test_options_and_queries():
 def test_wrong_streaming_contexts(tmp_path):
     graph = opened(graphmill.compile(MODELS["sum"], states={"t": "s"}), tmp_path)
     with fails(api.INVALID_ARGUMENT, "'x' is not a state"):
-        api.handle(c.context_destroy, c.context_make_streaming, graph, None, 1, api.tensor_of(api.random(1), b"x"))
+        api.handle(c.context_destroy, c.context_make_streaming, graph, None, 1, api.tensor_of(normal(1), b"x"))
     with fails(api.INVALID_ARGUMENT, "not made by gmill_context_make_streaming"):
         c.context_set_streaming_advance_count(api.new_context(graph), 1)
     with fails(api.INVALID_ARGUMENT, "fixed latency needs"):

@@ -1,29 +1,20 @@
 """What a host does around its pushes: settling, snapshots, lanes, and recovering from its own mistakes."""
 
 import graphmill
-import layers
 import numpy as np
 import pytest
-from chunking import Signals, assert_close, chunks, joined, offline, streamed
-from layers import C
 
-
-def causal(net, x):
-    return layers.recurrent(
-        net, net("Conv", x, layers.weights(net, C, C, 3), net.normal(C), pads=[40, 0], dilations=[20])
-    )
-
-
-def centred(net, x):
-    for stride in (2, 1):
-        x = net("Tanh", net("Conv", x, layers.weights(net, C, C, 5), net.normal(C), pads=[2, 2], strides=[stride]))
-    return x
+from tests.streaming import layers
+from tests.streaming.layers import C, causal, centred
+from tests.support.arrays import assert_outputs_close
+from tests.support.chunking import Signals, chunks, joined, streamed
+from tools.zoo.reference import OnnxRuntime
 
 
 def made(layer, seed=0, batch=1):
     net = Signals(seed, batch)
     y = layer(net, net.signal(C))
-    return net, net.compile(y), offline(net.model(y))
+    return net, net.compile(y), OnnxRuntime(net.model(y)).run
 
 
 @pytest.mark.parametrize("fixed_latency", [False, True])
@@ -61,14 +52,14 @@ def test_settling_is_a_long_silence():
     ((name, timing),) = stream.timings.items()
     expected = reference({"input0": np.pad(inputs["input0"], [(0, 0), (0, 0), (200, 0)])})[name]
     for _ in range(2):
-        assert_close(streamed(stream, inputs, net.axes, 6), {name: expected[..., 100 - timing.delay :]})
+        assert_outputs_close(streamed(stream, inputs, net.axes, 6), {name: expected[..., 100 - timing.delay :]})
 
 
 def test_a_settled_unpadded_model_answers_at_once():
     net, graph, reference = made(lambda net, x: net("Conv", x, net.normal(1, C, 9), net.normal(1)))
     stream, inputs = graph.stream(), net.feed(3)
     stream.settle()
-    assert_close(stream.push(inputs), reference({"input0": np.pad(inputs["input0"], [(0, 0), (0, 0), (8, 0)])}))
+    assert_outputs_close(stream.push(inputs), reference({"input0": np.pad(inputs["input0"], [(0, 0), (0, 0), (8, 0)])}))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -114,7 +105,7 @@ def test_mistakes_leave_the_state_unchanged():
         with pytest.raises(graphmill.Error, match=words):
             stream.push(wrong)
     pieces += [stream.push(second), stream.flush()]
-    assert_close(joined(stream, pieces), offline(net.model(y))(inputs))
+    assert_outputs_close(joined(stream, pieces), OnnxRuntime(net.model(y)).run(inputs))
 
     snapshot = stream.snapshot()
     for call in (lambda: stream.push(first), stream.flush):
@@ -130,7 +121,7 @@ def test_a_flush_after_a_push_of_too_small_a_batch():
     first = stream.push(inputs)
     with pytest.raises(graphmill.InvalidShapeError, match=r"to have shape \[1, "):
         stream.push({"input0": inputs["input0"][:1]})
-    assert_close(joined(stream, [first, stream.flush()]), offline(net.model(y))(inputs))
+    assert_outputs_close(joined(stream, [first, stream.flush()]), OnnxRuntime(net.model(y)).run(inputs))
 
 
 def test_a_profile_is_a_push():
@@ -139,7 +130,7 @@ def test_a_profile_is_a_push():
     first, second = chunks(inputs, net.axes, 10)
     steps = stream.profile(first)
     assert {"Conv", "Recurrent"} <= {step.operation.partition("(")[0] for step in steps if step.seconds > 0}
-    assert_close(stream.push(second), {name: y[..., 10:] for name, y in reference(inputs).items()})
+    assert_outputs_close(stream.push(second), {name: y[..., 10:] for name, y in reference(inputs).items()})
 
 
 def test_no_position_grows():
@@ -153,10 +144,10 @@ def test_no_position_grows():
 def test_a_long_push_is_split():
     net, graph, reference = made(centred)
     inputs = net.feed(10_001)
-    assert_close(streamed(graph.stream(), inputs, net.axes, 10_001), reference(inputs))
+    assert_outputs_close(streamed(graph.stream(), inputs, net.axes, 10_001), reference(inputs))
 
 
 def test_functions_of_one_graph_keep_their_streams():
     (net, graph, reference), (_, other, _) = made(centred), made(causal)
     inputs, stream = net.feed(30), graphmill.combine({"a": other, "b": graph}).stream(function="b")
-    assert_close(streamed(stream, inputs, net.axes, 4), reference(inputs))
+    assert_outputs_close(streamed(stream, inputs, net.axes, 4), reference(inputs))

@@ -8,11 +8,12 @@ import numpy as np
 import onnx
 import pytest
 import soundfile
-from chunking import assert_close, offline, random_sizes, streamed
 
+from tests.support.arrays import assert_outputs_close
+from tests.support.chunking import random_sizes, streamed
 from tools.zoo import signals
 from tools.zoo.cases import STREAMING
-from tools.zoo.reference import Reference
+from tools.zoo.reference import OnnxRuntime, Reference
 
 
 def cut(path, first, last, shape):
@@ -29,18 +30,22 @@ def cut(path, first, last, shape):
 
 def check(model, inputs, axes, short=(1, 2, 5), sizes=(1, 7, 64, 4096)):
     """Returns the timings."""
-    reference, graph = offline(model), graphmill.compile(model, stream_axes=axes)
+    reference, graph = OnnxRuntime(model).run, graphmill.compile(model, stream_axes=axes)
     expected = reference(inputs)
     length = next(inputs[name].shape[axis] for name, axis in axes.items())
     for size in sizes:
         # With bounds, no chunk is split on its way.
         shapes = {name: np.take(inputs[name], range(min(size, length)), axis).shape for name, axis in axes.items()}
-        assert_close(streamed(graph.stream(1, shapes=shapes), inputs, axes, size), expected, f"in chunks of {size}")
+        assert_outputs_close(
+            streamed(graph.stream(1, shapes=shapes), inputs, axes, size), expected, context=f"in chunks of {size}"
+        )
     stream = graph.stream()
-    assert_close(streamed(stream, inputs, axes, random_sizes(random.Random(0), 100)), expected, "in random chunks")
+    assert_outputs_close(
+        streamed(stream, inputs, axes, random_sizes(random.Random(0), 100)), expected, context="in random chunks"
+    )
     for frames in short:
         start = {name: np.take(inputs[name], range(frames), axis) for name, axis in axes.items()}
-        assert_close(streamed(stream, start, axes, 3), reference(start), f"for {frames} frames")
+        assert_outputs_close(streamed(stream, start, axes, 3), reference(start), context=f"for {frames} frames")
     return stream.timings
 
 
@@ -77,7 +82,7 @@ def test_deepfilternet(models, frames):
     features, sizes = signals.deep_filter_features(frames), (1, 7, 64, 4096) if frames < 4096 else [4096]
     encoder, decoder = (models / "deepfilternet3" / name for name in ("enc.onnx", "erb_dec.onnx"))
     check(encoder, features, dict.fromkeys(features, 2), sizes=sizes)
-    encoded = offline(encoder)(features)
+    encoded = OnnxRuntime(encoder).run(features)
     axes = {"emb": 1, "e3": 2, "e2": 2, "e1": 2, "e0": 2}
     assert check(decoder, {name: encoded[name] for name in axes}, axes, sizes=sizes) == {"m": (2, 1, 0, 0, None)}
 
@@ -144,8 +149,7 @@ CALLS = {
 @pytest.mark.parametrize("seconds", [5, pytest.param(60, marks=pytest.mark.large)])
 @pytest.mark.parametrize("case", [case for case in STREAMING if case.name in CALLS], ids=lambda case: case.name)
 def test_declared_state_tracks_onnx_runtime(models, case, seconds):
-    reference = Reference(case.path)
-    state = reference.zeros(case.states.values())
+    reference, state = Reference(case.path), case.first_states()
     stream = graphmill.compile(case.path, states=case.states).stream()
     (name,), (output,) = case.feed()[0], (each.name for each in stream.outputs)
     actual, expected = [], []
@@ -156,7 +160,9 @@ def test_declared_state_tracks_onnx_runtime(models, case, seconds):
         actual.append(stream.push(inputs)[output])
         expected.append(results[output])
     for part in np.array_split(np.arange(len(actual)), seconds // 5):
-        assert_close({output: np.take(actual, part, 0)}, {output: np.take(expected, part, 0)}, f"from call {part[0]}")
+        assert_outputs_close(
+            {output: np.take(actual, part, 0)}, {output: np.take(expected, part, 0)}, context=f"from call {part[0]}"
+        )
 
 
 def test_a_batch_of_voice_detectors(models):
@@ -168,4 +174,4 @@ def test_a_batch_of_voice_detectors(models):
             batch.reset(lane=3)
             alone[3].reset()
         expected = [stream.push({"input": row[None]})["output"] for stream, row in zip(alone, call, strict=True)]
-        assert_close(batch.push({"input": call}), {"output": np.concatenate(expected)})
+        assert_outputs_close(batch.push({"input": call}), {"output": np.concatenate(expected)})

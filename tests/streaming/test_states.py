@@ -2,50 +2,24 @@
 
 import graphmill
 import numpy as np
-import onnx
 import pytest
-from chunking import assert_close, offline, random_sizes
 
-from tests.compiler.nets import Net
-
-CONSTANTS = """int64[1] time = {2}, int64[1] end = {9999999}, int64[1] kept = {-40}, int64[1] zero = {0},
-    float[1, 2, 3] taps = {1, 2, 3, 4, 5, 6}, float[2, 1] lanes = {1, -1}"""
-
-
-def model(signature, body):
-    text = f'<ir_version: 8, opset_import: ["": 18]> f {signature} <{CONSTANTS}> {{ {body} }}'
-    return onnx.parser.parse_model(text).SerializeToString()
-
-
-SLIDING = "(float[b, 2, n] x, float[b, 2, 40] s) => (float[b, c, m] y, float[b, 2, k] t)"
-GROWING = "(float[b, 2, n] x, float[b, 2, h] s) => (float[b, c, m] y, float[b, 2, k] t)"
-FILTER = "y = Conv<dilations = [20]>(all, taps)"
-MODELS = {
-    "history": model(SLIDING, f"u = Tanh(x)  all = Concat<axis = 2>(s, u)  t = Slice(all, kept, end, time)  {FILTER}"),
-    "window": model(
-        SLIDING,
-        "n = Shape<start = 2>(x)  old = Slice(s, n, end, time)  t = Concat<axis = 2>(old, x)  y = Conv(t, taps)",
-    ),
-    "history read twice": model(
-        SLIDING,
-        "all = Concat<axis = 2>(s, x)  t = Slice(all, kept, end, time)  m = ReduceSum(s, time)  y = Mul(all, m)",
-    ),
-    "cache": model(GROWING, "t = Concat<axis = 2>(s, x)  y = Softmax(t)"),
-    "limited cache": model(GROWING, "y = Concat<axis = 2>(s, x)  t = Slice(y, kept, end, time)"),
-    "cache that is rewritten": model(GROWING, "y = Concat<axis = 2>(s, x)  t = Tanh(y)"),
-    "sum": model(SLIDING, "m = ReduceSum(x, time)  t = Add(s, m)  y = Mul(s, lanes)"),
-}
+from tests.streaming.stateful import MODELS, with_constants
+from tests.support.arrays import assert_outputs_close
+from tests.support.chunking import random_sizes
+from tests.support.nets import Net
+from tools.zoo.reference import OnnxRuntime
 
 
 def follow(data, stream, calls, state):
     """Checks the outputs and the state after each call."""
-    reference, actual, expected = offline(data), [], []
+    reference, actual, expected = OnnxRuntime(data).run, [], []
     for number, call in enumerate(calls):
         y, state = reference(call | {"s": state}).values()
         expected.append(y.ravel())
         actual.append(stream.push(call)["y"].ravel())
-        assert_close(stream.states, {"s": state}, f"after call {number}")
-    assert_close({"y": np.concatenate(actual)}, {"y": np.concatenate(expected)})
+        assert_outputs_close(stream.states, {"s": state}, context=f"after call {number}")
+    assert_outputs_close({"y": np.concatenate(actual)}, {"y": np.concatenate(expected)})
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -82,13 +56,15 @@ SCATTER = "(float[2, 4] x, int64[2, 1] at, float[6, 4] s) => (float[6, 4] y, flo
     ],
 )
 def test_scatter(body):
-    net, data = Net(), model(SCATTER, body)
+    net, data = Net(), with_constants(SCATTER, body)
     calls = [{"x": net.normal(2, 4), "at": np.array(net.sample(range(6), 2))[:, None]} for _ in range(20)]
     follow(data, graphmill.compile(data, states={"t": "s"}).stream(), calls, np.zeros((6, 4), "f"))
 
 
 def test_a_scatter_out_of_range_changes_nothing():
-    stream = graphmill.compile(model(SCATTER, "t = ScatterND(s, at, x)  y = Tanh(t)"), states={"t": "s"}).stream()
+    stream = graphmill.compile(
+        with_constants(SCATTER, "t = ScatterND(s, at, x)  y = Tanh(t)"), states={"t": "s"}
+    ).stream()
     with pytest.raises(graphmill.InvalidDataError, match="6"):
         stream.push({"x": np.ones((2, 4), "f"), "at": np.array([[0], [6]])})
     assert not stream.states["s"].any()
@@ -97,7 +73,7 @@ def test_a_scatter_out_of_range_changes_nothing():
 def test_contexts_still_take_and_give_the_state():
     inputs = {"x": Net().normal(1, 2, 5), "s": Net().normal(1, 2, 40)}
     graph = graphmill.compile(MODELS["history"], states={"t": "s"})
-    assert_close(graph.context().run(inputs), offline(MODELS["history"])(inputs))
+    assert_outputs_close(graph.context().run(inputs), OnnxRuntime(MODELS["history"]).run(inputs))
     assert [[each.name for each in group] for group in (graph.stream().inputs, graph.stream().outputs)] == [
         ["x"],
         ["y"],

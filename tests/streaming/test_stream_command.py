@@ -5,16 +5,17 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
-from chunking import assert_close, offline
 
+from tests.support.arrays import assert_outputs_close
+from tools.dev.environment import ROOT
 from tools.zoo import signals
+from tools.zoo.reference import OnnxRuntime
 
-EXAMPLES = Path(__file__).parents[2] / "tools/examples"
+EXAMPLES = ROOT / "tools/examples"
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, (1000, 3)).astype(np.float32)
 
 
@@ -155,7 +156,7 @@ def test_inspect_suggests_states(command, models, file, pairs):
 
 
 def amplified(models, samples):
-    return offline(models / "amp-wavenet/amp_wavenet.onnx")({"audio": samples[None, None]})["out"][0, 0]
+    return OnnxRuntime(models / "amp-wavenet/amp_wavenet.onnx").run({"audio": samples[None, None]})["out"][0, 0]
 
 
 def test_a_model_with_states_keeps_the_length_of_its_sound(command, models, tmp_path):
@@ -164,7 +165,7 @@ def test_a_model_with_states_keeps_the_length_of_its_sound(command, models, tmp_
     states = [f"--state=cache{layer}_out=cache{layer}" for layer in range(20)]
     command("compile", models / "amp-wavenet/amp_wavenet_cached.onnx", "-o", "amp.gmill", *states)
     command("stream", "amp.gmill", "in.wav", "-o", "out.wav")
-    assert_close({"out": read(tmp_path / "out.wav")[0][:, 0]}, {"out": amplified(models, samples)})
+    assert_outputs_close({"out": read(tmp_path / "out.wav")[0][:, 0]}, {"out": amplified(models, samples)})
 
 
 @pytest.fixture
@@ -179,11 +180,11 @@ def test_overlapping_chunks(command, models, voice, tmp_path):
     command(
         "stream", model, voice, "-o", "p.wav", "--state=stateN=state", "--input=sr=16000", "--chunk=512", "--overlap=64"
     )
-    reference, state, expected = offline(model), np.zeros((2, 1, 128), "f"), []
+    reference, state, expected = OnnxRuntime(model).run, np.zeros((2, 1, 128), "f"), []
     for window in signals.frames(np.pad(read(voice)[0][:, 0], (64, 511)), 576, 512):
         output, state = reference({"input": window[None], "state": state, "sr": np.array(16000)}).values()
         expected.append(output[0])
-    assert_close({"output": read(tmp_path / "p.wav")[0]}, {"output": np.array(expected)})
+    assert_outputs_close({"output": read(tmp_path / "p.wav")[0]}, {"output": np.array(expected)})
 
 
 def test_the_voice_detection_example(build, models, voice):
@@ -203,4 +204,4 @@ def test_the_amplifier_example(build, command, models, tmp_path):
     done = subprocess.run(line, input=samples.tobytes(), capture_output=True, check=True)
     assert done.stderr == b"latency: 0 samples; real-time safe\n"
     expected = amplified(models, np.pad(samples, (5000, 0)))[5000:]
-    assert_close({"out": np.frombuffer(done.stdout, "f")}, {"out": expected})
+    assert_outputs_close({"out": np.frombuffer(done.stdout, "f")}, {"out": expected})

@@ -54,7 +54,7 @@ class Outcome:
 
 
 def race(pair: Pair, peers: list[str], threads: int, rounds: int, profile: bool) -> Outcome:
-    [(inputs, expected)] = pair.case.play(Reference(pair.case.path).run, {})
+    [(inputs, expected)] = pair.case.play(Reference(pair.case.path).run)
     shapes = {name: array.shape for name, array in inputs.items()}
     with ExitStack() as resources:
         folder = Path(resources.enter_context(tempfile.TemporaryDirectory()))

@@ -55,8 +55,7 @@ def stage(case: Case, threads: int, resources: ExitStack) -> Job:
     """The case's last call, without its pins. The peers keep their conversions beside the job's model."""
 
     def fill(folder: Path) -> None:
-        reference = Reference(case.path)
-        *_, (inputs, expected) = case.play(reference.run, reference.zeros(case.states.values()))
+        *_, (inputs, expected) = case.play(Reference(case.path).run)
         inputs = {name: array for name, array in inputs.items() if name not in case.pins}
         np.savez(folder / "inputs.npz", allow_pickle=False, **inputs)
         np.savez(folder / "expected.npz", allow_pickle=False, **expected)

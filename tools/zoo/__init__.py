@@ -1,4 +1,4 @@
-"""Real models with real inputs, for the tests and the benchmark."""
+"""Models, their inputs and their reference results, for the tests and the benchmark."""
 
 import os
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 from tools.zoo import signals
 from tools.zoo.catalogue import ZOO
@@ -29,8 +30,18 @@ class Case:
     """A form of the model that streams by itself, along the last axis of its input."""
 
     @property
+    def is_in_zoo(self) -> bool:
+        return "/" not in self.file
+
+    @property
     def path(self) -> Path:
-        return signals.real_file(self.file) if "/" in self.file else ZOO / self.file
+        return ZOO / self.file if self.is_in_zoo else signals.real_file(self.file)
+
+    def first_states(self) -> Arrays:
+        """Zeros, with a batch of one."""
+        ports = onnx.load(self.path).graph.input if self.states else []
+        sizes = {port.name: port.type.tensor_type.shape.dim for port in ports}
+        return {name: np.zeros([n.dim_value or 1 for n in sizes[name]], np.float32) for name in self.states.values()}
 
     def pushes(self) -> list[Arrays]:
         """The inputs for a stream. An automatic one is given no sample twice."""
@@ -41,8 +52,9 @@ class Case:
             for call in (first, *({name: x[..., fresh] for name, x in call.items()} for call in rest))
         ]
 
-    def play(self, run: Callable[[Arrays], Arrays], state: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
+    def play(self, run: Callable[[Arrays], Arrays]) -> Iterator[tuple[Arrays, Arrays]]:
         """Yields the inputs and outputs of each call, carrying the state along."""
+        state = self.first_states()
         for fresh in self.feed():
             inputs = {name: np.array(value, order="C") for name, value in (fresh | state | self.pins).items()}
             outputs = run(inputs)
@@ -152,3 +164,5 @@ WHOLE_INPUT = [
     ),
     Case("wav2vec2-base", "wav2vec2-base.onnx", lambda: [{"input": signals.sound("voice", 16000)[None, :64000]}]),
 ]
+
+CASES = {case.name: case for case in STREAMING + WHOLE_INPUT}

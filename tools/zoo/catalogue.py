@@ -76,7 +76,7 @@ OTHER_NETWORKS = {
     "r2plus1d": Export("video_classifier", "r2plus1d_18", "dynamo"),
 }
 
-# What `pytest -m large` runs. PyTorch had not solved the sizes of MixNet's padding after minutes of tracing.
+# What `pytest -m large` runs. Dynamo takes too long to solve the sizes of MixNet's padding.
 WIDE_SUITE = {
     f"{name}-{network.exporter}.onnx": network
     for name, network in [

@@ -1,7 +1,6 @@
 """What a model's outputs should be, and how far off others are."""
 
 import copy
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -28,26 +27,29 @@ def _spell_out_final_sigmoids(graph: onnx.GraphProto) -> None:
                 graph.node.insert(index, step)
 
 
-class Reference:
-    """ONNX Runtime, with its optimiser off."""
+class OnnxRuntime:
+    """With its optimiser off, which also keeps it from fused integer kernels that saturate on AVX2."""
 
-    def __init__(self, source: Path | onnx.ModelProto) -> None:
+    def __init__(self, source: Path | bytes | onnx.ModelProto) -> None:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        model = copy.deepcopy(source) if isinstance(source, onnx.ModelProto) else onnx.load(source)
-        _spell_out_final_sigmoids(model.graph)
-        self._session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+        options.log_severity_level = 4
+        model = source.SerializeToString() if isinstance(source, onnx.ModelProto) else source
+        self._session = onnxruntime.InferenceSession(model, options)
 
     def run(self, inputs: Arrays) -> Arrays:
         names = [output.name for output in self._session.get_outputs()]
         return dict(zip(names, self._session.run(names, inputs), strict=True))
 
-    def zeros(self, names: Iterable[str]) -> Arrays:
-        """For some float inputs, with a batch of one."""
-        shapes = {each.name: each.shape for each in self._session.get_inputs()}
-        return {name: np.zeros([n if isinstance(n, int) else 1 for n in shapes[name]], np.float32) for name in names}
+
+class Reference(OnnxRuntime):
+    """For whole models, whose outputs may be faint scores."""
+
+    def __init__(self, source: Path | onnx.ModelProto) -> None:
+        model = copy.deepcopy(source) if isinstance(source, onnx.ModelProto) else onnx.load(source)
+        _spell_out_final_sigmoids(model.graph)
+        super().__init__(model)
 
 
 def relative_error(actual: Array, expected: Array) -> float:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import graphmill
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
+
+from tools.zoo.authoring import assemble
+from tools.zoo.reference import OnnxRuntime
 
 OPSET = 18
 
@@ -86,33 +88,30 @@ class Net(random.Random):
             onnx.defs.get_schema(kind, OPSET),
             node,
             {x.name: x.type for x in inputs if x},
-            {x.name: self.weights[x.name] for x in inputs if x and x.name in self.weights},
+            {x.name: numpy_helper.from_array(self.weights[x.name]) for x in inputs if x and x.name in self.weights},
         )
         outputs = [Tensor(self, name, types[name]) for name in names]
         self.nodes.append(node)
         self.results += outputs
         return outputs[0] if results == 1 else outputs
 
+    def model(self, *outputs, symbol_of=lambda x, axis: None):
+        """The file's bytes. `symbol_of` gives the symbol for a size of an input, if it is to have one."""
+        inputs = [helper.make_value_info(x.name, x.type) for x in self.inputs]
+        for port in inputs:
+            for axis, size in enumerate(port.type.tensor_type.shape.dim):
+                if symbol := symbol_of(port.name, axis):
+                    size.dim_param = symbol
+        return assemble(self.nodes, inputs, [y.name for y in outputs], self.weights, OPSET).SerializeToString()
+
     def save(self, path, outputs, symbolic=0.0):
         """Each size of an input is left open with probability `symbolic`."""
-        inputs = [helper.make_value_info(x.name, x.type) for x in self.inputs]
-        for info in inputs:
-            for axis, size in enumerate(info.type.tensor_type.shape.dim):
-                if self.random() < symbolic:
-                    size.dim_param = f"{info.name}_{axis}"
-        results = [helper.make_tensor_value_info(y.name, y.type.tensor_type.elem_type, None) for y in outputs]
-        graph = helper.make_graph(self.nodes, "net", inputs, results, self.weights.values())
-        onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=9), path)
+        path.write_bytes(self.model(*outputs, symbol_of=lambda x, axis: self.random() < symbolic and f"{x}_{axis}"))
         return path
 
     def check(self, path, outputs, symbolic=0.0):
         """Returns the steps of the optimised graph."""
-        self.save(path, outputs, symbolic)
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        expected = onnxruntime.InferenceSession(path, options).run(None, self.feeds)
+        expected = OnnxRuntime(self.save(path, outputs, symbolic)).run(self.feeds).values()
         for optimize in ("none", "speed"):
             context = graphmill.compile(path, optimize=optimize).context(threads=1)
             actual = context.run(self.feeds)
@@ -131,5 +130,5 @@ class Net(random.Random):
         value = np.asarray(value)
         value = value.astype(np.float32) if value.dtype == np.float64 else value
         name = f"weight{len(self.weights)}"
-        self.weights[name] = numpy_helper.from_array(value, name)
+        self.weights[name] = value
         return self._tensor(name, value)

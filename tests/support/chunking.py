@@ -1,28 +1,11 @@
-"""Pushes signals in chunks, and compares what comes out with ONNX Runtime's offline result."""
+"""Pushes signals in chunks, and writes models that take them."""
 
 import itertools
 
 import graphmill
 import numpy as np
-import onnx
-import onnxruntime
-from onnx import helper
 
-from tests.compiler.nets import Net
-from tools.zoo.reference import relative_error
-
-TOLERANCE = 1e-4
-
-
-def offline(model):
-    """Maps inputs to outputs, by name."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(model, options)
-    names = [output.name for output in session.get_outputs()]
-    return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+from tests.support.nets import Net
 
 
 def random_sizes(random, longest):
@@ -53,12 +36,6 @@ def streamed(stream, inputs, axes, sizes):
     return joined(stream, [*map(stream.push, chunks(inputs, axes, sizes)), stream.flush()])
 
 
-def assert_close(actual, expected, context=""):
-    assert {name: array.shape for name, array in actual.items()} == {n: a.shape for n, a in expected.items()}, context
-    for name, array in expected.items():
-        assert relative_error(actual[name], array) <= TOLERANCE, f"{name} {context}"
-
-
 class Signals(Net):
     """A net whose inputs are [batch, channels, time], or knobs."""
 
@@ -73,13 +50,8 @@ class Signals(Net):
         return x
 
     def model(self, *outputs, open_batch=False):
-        inputs = [helper.make_value_info(x.name, x.type) for x in self.inputs]
-        for info in inputs:
-            if open_batch and info.name in self.axes:
-                info.type.tensor_type.shape.dim[0].dim_param = "batch"
-        results = [helper.make_tensor_value_info(y.name, onnx.TensorProto.FLOAT, None) for y in outputs]
-        graph = helper.make_graph(self.nodes, "net", inputs, results, self.weights.values())
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9).SerializeToString()
+        batched = self.axes if open_batch else ()
+        return super().model(*outputs, symbol_of=lambda x, axis: x in batched and axis == 0 and "batch")
 
     def compile(self, *outputs, open_batch=False, **options):
         return graphmill.compile(self.model(*outputs, open_batch=open_batch), stream_axes=self.axes, **options)

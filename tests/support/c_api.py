@@ -3,17 +3,16 @@
 import ctypes
 import mmap
 import weakref
-from ctypes import CFUNCTYPE, POINTER, byref, c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
-from pathlib import Path
+from ctypes import CFUNCTYPE, POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 
-import graphmill
 import numpy as np
-import onnx
 import pytest
+
+from tests import BUILD
+from tools.common.binding import BOOL, FLOAT16, FLOAT32, INT64, Argument, Failed, Library, Tensor, pointers, shapes_of
 
 INVALID_ARGUMENT, INVALID_SHAPE, INVALID_DATA, INVALID_FILE, UNSUPPORTED, IO_ERROR, OUT_OF_MEMORY = range(1, 8)
 INFO, UNSUPPORTED_MESSAGE, WARNING, ERROR = 1, 2, 4, 8
-FLOAT16, FLOAT32, BFLOAT16, INT64, BOOL = 0x10010, 0x10020, 0x18010, 0x20040, 0x100008
 EXACT, BOUNDED, UNBOUNDED = range(3)
 POINTERS, TENSORS = 0, 2
 LOCK_PAGES, CALLER_WORKSPACE = 1, 2
@@ -27,30 +26,6 @@ ExecutorFunction = CFUNCTYPE(None, c_void_p, c_size_t, CFUNCTYPE(None, c_void_p,
 CompletionFunction = CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 
 
-class Tensor(ctypes.Structure):
-    _fields_ = (
-        ("type", c_int),
-        ("rank", c_size_t),
-        ("shape", c_int64 * 8),
-        ("strides", c_int64 * 8),
-        ("data", c_void_p),
-        ("size", c_size_t),
-        ("name", c_char_p),
-    )
-
-    @property
-    def sizes(self):
-        return tuple(self.shape[: self.rank])
-
-
-class Shape(ctypes.Structure):
-    _fields_ = (("rank", c_size_t), ("sizes", POINTER(c_int64)))
-
-
-class Argument(ctypes.Structure):
-    _fields_ = (("data", c_void_p), ("size", c_size_t))
-
-
 class Step(ctypes.Structure):
     _fields_ = (
         ("struct_size", c_size_t),
@@ -59,37 +34,7 @@ class Step(ctypes.Structure):
     )
 
 
-class Failed(Exception):
-    def __init__(self, status, message):
-        super().__init__(message)
-        self.status = status
-
-
-def _convert(value):
-    if isinstance(value, int):
-        return c_int64(value)
-    if isinstance(value, str | Path):
-        return str(value).encode()
-    return byref(value) if isinstance(value, ctypes.Structure) else value
-
-
-class Library:
-    def __init__(self, path):
-        self.raw = ctypes.CDLL(str(path))
-        self.raw.gmill_last_error.restype = c_char_p
-
-    def __getattr__(self, name):
-        function = getattr(self.raw, f"gmill_{name}")
-
-        def call(*arguments):
-            status = function(*map(_convert, arguments))
-            if status != 0 and not name.endswith("destroy"):
-                raise Failed(status, self.raw.gmill_last_error().decode())
-
-        return call
-
-
-c = Library(Path(graphmill.__file__).parents[3] / "compiler/libgraphmill-compile.so")
+c = Library(BUILD / "compiler/libgraphmill-compile.so")
 
 
 def fails(status, words):
@@ -127,14 +72,6 @@ def single_thread():
     return options
 
 
-def model(text, **weights):
-    parsed = onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17, "other": 1]>' + text)
-    parsed.graph.initializer.extend(onnx.numpy_helper.from_array(value, name) for name, value in weights.items())
-    for node in parsed.graph.node:
-        node.name = f"make_{node.output[0]}"
-    return parsed.SerializeToString()
-
-
 def compiled(data, options=None):
     return new_graph(c.compile_from_memory, data, len(data), None, options)
 
@@ -151,10 +88,6 @@ def names(function, *arguments):
     return [name.decode() for name in found if name]
 
 
-def random(*shape, seed=0):
-    return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
-
-
 def fenced(array):
     """A copy whose last byte is the last before a page that cannot be touched."""
     length = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
@@ -168,19 +101,6 @@ def fenced(array):
 def room(size):
     """Bytes that are aligned to 64 if their count is a multiple of that."""
     return fenced(np.full(size, 0xFF, np.uint8))
-
-
-def shapes_of(*sizes):
-    return (Shape * len(sizes))(*(Shape(len(each), (c_int64 * len(each))(*each)) for each in sizes))
-
-
-def pointers(*arrays):
-    """None leaves an output to the context."""
-    arguments = (Argument * len(arrays))(
-        *(Argument() if a is None else Argument(a.ctypes.data, a.nbytes) for a in arrays)
-    )
-    arguments.arrays = arrays
-    return arguments
 
 
 def tensor_of(array, name=None):
@@ -248,36 +168,3 @@ def listener():
     """A message callback, and the list that it fills."""
     heard = []
     return MessageFunction(lambda level, text, source, user: heard.append((level, text.decode(), source, user))), heard
-
-
-def assert_close(actual, expected, tolerance=1e-5):
-    assert actual.shape == expected.shape
-    assert np.linalg.norm(actual - expected) <= tolerance * np.linalg.norm(expected)
-
-
-W1, W2, BIAS = random(24, 40) / 5, random(40, 8) / 6, random(8)
-LAYERS = model(
-    """layers (float[rows, 24] x) => (float[rows, 8] y) {
-        product = MatMul(x, w1)
-        hidden = Tanh(product)
-        scores = MatMul(hidden, w2)
-        y = Add(scores, bias)
-    }""",
-    w1=W1,
-    w2=W2,
-    bias=BIAS,
-)
-# How many elements are positive depends on the data, up to the length.
-POSITIVES = model("""positives (float[n] x) => (float[m] y) <float zero = {0}> {
-    mask = Greater(x, zero)
-    kept = Compress(x, mask)
-    y = Sqrt(kept)
-}""")
-# Nothing limits the length.
-COUNTING = model("""counting (int64 n) => (int64[m] y) <int64 zero = {0}, int64 one = {1}> {
-    y = Range(zero, n, one)
-}""")
-
-
-def layers(x, w1=W1, w2=W2, bias=BIAS):
-    return np.tanh(x.astype(np.float64) @ w1) @ w2 + bias
