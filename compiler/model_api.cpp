@@ -29,7 +29,7 @@ gmill_status gmill_model_list_layers(const char* path, const char* function, con
       const std::vector<const char*> inputs = c_strings(layer.inputs), outputs = c_strings(layer.outputs);
       const gmill_layer told{sizeof told,   layer.name.c_str(), layer.operation.c_str(), inputs.size(),
                              inputs.data(), outputs.size(),     outputs.data()};
-      callback(&told, user);
+      callback(user, &told);
     }
   });
 }
@@ -47,6 +47,6 @@ gmill_status gmill_model_read_onnx_tensor(const void* data, size_t size, gmill_t
                         .size = weight->bytes.size(),
                         .name = name.c_str()};
     std::ranges::transform(shape, tensor.shape, &Dim::value);
-    callback(&tensor, user);
+    callback(user, &tensor);
   });
 }

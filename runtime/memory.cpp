@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <new>
 
-#include "graphmill/limits.h"
 #include "runtime/error.hpp"
 #include "runtime/pages.hpp"
 

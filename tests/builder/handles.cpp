@@ -143,6 +143,17 @@ TEST_CASE("Options keep what they are given") {
   CHECK_THROWS_WITH(amplifier_graph(options.pin_input("x", describe(Floats{1}))), ContainsSubstring("may not"));
 }
 
+TEST_CASE("A host can cap memory and cancel a call") {
+  Context context(amplifier_graph());
+  context.set_cancel_callback([](void* /*user*/) { return true; }, nullptr);
+  Floats x{1, 1}, y(2);
+  context.set_batch_size(1);
+  CHECK_THROWS_WITH(context(y, x), ContainsSubstring("cancelled"));
+  set_memory_limit(memory_in_use());
+  CHECK_THROWS_AS(amplifier_graph(), Error);
+  set_memory_limit(SIZE_MAX);
+}
+
 TEST_CASE("A context runs in each of its ways") {
   Context context(amplifier_graph(CompileOptions().set_target_single_thread(true)));
   CHECK_FALSE(context.real_time_guarantee());

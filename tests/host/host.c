@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "graphmill/compile.h"
-#include "graphmill/limits.h"
+#include "graphmill/stream.h"
 #include "stand_ins.h"
 
 #define CALL(name, ...) ((__typeof__(&gmill_##name))dlsym(library, "gmill_" #name))(__VA_ARGS__)

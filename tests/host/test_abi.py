@@ -14,7 +14,7 @@ def test_no_function_has_gone(build):
 
 
 def test_no_layout_or_constant_has_changed():
-    headers = "".join(f'#include "graphmill/{name}.h"\n' for name in ("backend", "builder", "limits", "model"))
+    headers = "".join(f'#include "graphmill/{name}.h"\n' for name in ("backend", "builder", "model"))
     facts = "".join(f'_Static_assert({fact}, "");\n' for fact in (HERE / "layouts.txt").read_text().splitlines())
     line = ["cc", "-std=c11", "-fsyntax-only", f"-I{INCLUDE}", "-xc", "-"]
     subprocess.run(line, input=headers + facts, text=True, check=True)

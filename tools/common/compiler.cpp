@@ -99,7 +99,7 @@ void receive(const std::function<void(const Item&)>& take, auto call) {
       failure = std::current_exception();
     }
   };
-  check(call([](const Item* item, void* user) { (*static_cast<decltype(keep)*>(user))(*item); }, &keep));
+  check(call([](void* user, const Item* item) { (*static_cast<decltype(keep)*>(user))(*item); }, &keep));
   if (failure) std::rethrow_exception(failure);
 }
 

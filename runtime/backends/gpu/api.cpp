@@ -40,16 +40,16 @@ gmill_status gmill_gpu_open(const char* name, gmill_device** device) {
   });
 }
 
-gmill_status gmill_gpu_wrap(WGPUAdapter adapter, WGPUDevice given, gmill_device** device) {
+gmill_status gmill_gpu_wrap(WGPUAdapter adapter, WGPUDevice wgpu_device, gmill_device** device) {
   return guard([&] {
     required(device, "device") = nullptr;
-    if (!adapter || !given) fail(GMILL_INVALID_ARGUMENT, "the wgpu adapter or device is null");
-    *device = make_handle(Adapter(adapter), given);
+    if (!adapter || !wgpu_device) fail(GMILL_INVALID_ARGUMENT, "the wgpu adapter or device is null");
+    *device = make_handle(Adapter(adapter), wgpu_device);
   });
 }
 
-gmill_status gmill_gpu_get_wgpu_device(const gmill_device* device, WGPUDevice* own) {
-  return guard([&] { required(own, "own") = opened(device)->device->handle(); });
+gmill_status gmill_gpu_get_wgpu_device(const gmill_device* device, WGPUDevice* wgpu_device) {
+  return guard([&] { required(wgpu_device, "wgpu_device") = opened(device)->device->handle(); });
 }
 
 void gmill_gpu_close(gmill_device* device) {

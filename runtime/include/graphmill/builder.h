@@ -5,7 +5,6 @@
  * - A negative axis or index counts from the end. Shapes broadcast as in NumPy.
  * - Operands have the same type, unless a call says otherwise. Only gmill_builder_cast converts.
  * - What the sizes must satisfy is checked at once where they are fixed, and otherwise when a context gets its shapes.
- * - A struct that starts with `struct_size` may grow in later versions. Zero it, and set that field to its size.
  */
 #ifndef GRAPHMILL_BUILDER_H
 #define GRAPHMILL_BUILDER_H

@@ -138,7 +138,7 @@ GMILL_API gmill_status gmill_compile_options_set_stream_axis(gmill_compile_optio
 
 /* ---- Compiling ---- */
 
-/* Compiles an ONNX model. `function` picks one function, or is NULL for all. `options` may be NULL. */
+/* Compiles an ONNX or Core ML model. `function` picks one function, or is NULL for all. `options` may be NULL. */
 GMILL_API gmill_status gmill_compile_from_file(const char* path, const char* function,
                                                const gmill_compile_options* options, gmill_graph** graph);
 

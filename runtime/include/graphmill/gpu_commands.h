@@ -16,10 +16,10 @@ extern "C" {
 
 /* As gmill_gpu_open, for a device that the host has made from that adapter. It needs 32 KB of workgroup memory. Steps
  * on 64-bit integers need the feature ShaderInt64, and float16 storage needs ShaderF16. */
-GMILL_API gmill_status gmill_gpu_wrap(WGPUAdapter adapter, WGPUDevice given, gmill_device** device);
+GMILL_API gmill_status gmill_gpu_wrap(WGPUAdapter adapter, WGPUDevice wgpu_device, gmill_device** device);
 
 /* No reference is added. */
-GMILL_API gmill_status gmill_gpu_get_wgpu_device(const gmill_device* device, WGPUDevice* own);
+GMILL_API gmill_status gmill_gpu_get_wgpu_device(const gmill_device* device, WGPUDevice* wgpu_device);
 
 /* ---- Commands ---- */
 

@@ -5,7 +5,11 @@
  * A function's arguments are numbered outputs first, then inputs, each in the order of declaration.
  *
  * The caller owns each handle that it makes or opens, and destroys it. No call keeps a pointer that it was given,
- * unless it says so. No exception may leave a callback.
+ * unless it says so. A callback that is set on a handle is kept, with its `user`, until it is replaced or the handle is
+ * destroyed. No exception may leave a callback.
+ *
+ * A struct that starts with `struct_size` may grow in later versions. Zero it, and set that field to its size. No other
+ * struct will change.
  *
  * A call marked [real-time] makes no allocation, takes no lock and makes no system call when it succeeds. No other
  * call is safe on a real-time thread. Those marked [real-time once prepared] need gmill_context_prepare first.
@@ -39,7 +43,7 @@ typedef enum gmill_status {
   GMILL_IO_ERROR = 6,
   GMILL_OUT_OF_MEMORY = 7,
   GMILL_INTERNAL_ERROR = 8,
-  GMILL_CANCELLED = 9 /* By the host's callback: see limits.h. */
+  GMILL_CANCELLED = 9 /* By a gmill_cancel_fn. */
 } gmill_status;
 
 /* The message of this thread's latest failed call. It is valid until the thread's next failure. */
@@ -124,7 +128,7 @@ GMILL_API gmill_status gmill_tensor_get_allocation_size(const gmill_tensor* tens
 /* ---- Graphs ---- */
 
 /* A compiled model. It is immutable, and any number of threads may use it at once. Strings that its queries return
- * live as long as the graph or any of its contexts. The gmill_graph_get calls are [real-time]. */
+ * live as long as the graph or any of its contexts. The gmill_graph_get calls are [real-time], but for one. */
 typedef struct gmill_graph gmill_graph;
 
 typedef enum gmill_open_flags {
@@ -318,6 +322,14 @@ GMILL_API gmill_status gmill_context_set_output_allocation_callback(gmill_contex
 GMILL_API gmill_status gmill_context_get_workspace_size(const gmill_context* context, const char* function,
                                                         size_t* size);
 
+/* Caps the bytes that this process holds in Graphmill's own buffers: workspaces, outputs, states, scratch memory, and
+ * weights that are not mapped from a file, the compiler's included. A call that would pass the cap fails with
+ * GMILL_OUT_OF_MEMORY, before it allocates. SIZE_MAX, the default, is no cap. To cap one context, give it allocation
+ * callbacks. Any thread may call these two at any time. [real-time] */
+GMILL_API void gmill_set_memory_limit(size_t size);
+/* The bytes that count towards the cap now. [real-time] */
+GMILL_API size_t gmill_memory_in_use(void);
+
 /* ---- Real time ---- */
 
 typedef enum gmill_prepare_flags {
@@ -388,6 +400,15 @@ GMILL_API gmill_status gmill_context_execute_async(gmill_context* context, const
 
 /* Returns when every queued call has completed. Within a completion, it returns at once. */
 GMILL_API gmill_status gmill_context_wait(gmill_context* context);
+
+/* Returns true to stop the call, which then fails with GMILL_CANCELLED. It may read a clock, or a flag that another
+ * thread sets, but may not use the context or the stream. */
+typedef bool (*gmill_cancel_fn)(void* user);
+
+/* The thread that executes asks `callback` before each step and each turn of a loop, and between slices of a long step.
+ * A cancelled call leaves its outputs and in-out arguments partly written. NULL, the default, never cancels.
+ * [real-time] */
+GMILL_API gmill_status gmill_context_set_cancel_callback(gmill_context* context, gmill_cancel_fn callback, void* user);
 
 /* ---- Steps and profiling ---- */
 

@@ -1,4 +1,5 @@
-// Graphmill for C++20: the whole C API, with handles that free themselves and failures that throw graphmill::Error.
+// Graphmill for C++20: graphs, contexts, streams, the compiler and the builder, with handles that free themselves and
+// failures that throw graphmill::Error.
 //
 // It is all inline, so a program links libgraphmill-compile only if it compiles or builds. The C headers say what each
 // call does. A call that is real-time safe there is so here, unless it returns a vector.

@@ -22,7 +22,7 @@ typedef struct gmill_layer {
   const char* const* outputs; /* Those of its results that are tensors, which gmill_compile_options_add_output takes. */
 } gmill_layer;
 
-typedef void (*gmill_layer_fn)(const gmill_layer* layer, void* user);
+typedef void (*gmill_layer_fn)(void* user, const gmill_layer* layer);
 
 /* Calls `callback` for each layer that a compile with these options would run, after the layers that it reads.
  * Those that give only constants are left out. `function` is NULL for the only one, and `options` may be NULL. */
@@ -30,7 +30,7 @@ GMILL_API gmill_status gmill_model_list_layers(const char* path, const char* fun
                                                const gmill_compile_options* options, gmill_layer_fn callback,
                                                void* user);
 
-typedef void (*gmill_tensor_fn)(const gmill_tensor* tensor, void* user);
+typedef void (*gmill_tensor_fn)(void* user, const gmill_tensor* tensor);
 
 /* Reads the bytes of an ONNX TensorProto, as in the file input_0.pb of a model's test data, and calls `callback` once.
  * The tensor is row-major and read-only, and its name may be empty. */

@@ -95,6 +95,9 @@ GMILL_API gmill_status gmill_stream_push(gmill_stream* stream, size_t input_coun
  * that is not automatic holds nothing back, and gives empty outputs. [real-time once prepared] */
 GMILL_API gmill_status gmill_stream_flush(gmill_stream* stream, size_t output_count, gmill_tensor* outputs);
 
+/* As for a context. After a cancelled call, reset or restore the stream. [real-time] */
+GMILL_API gmill_status gmill_stream_set_cancel_callback(gmill_stream* stream, gmill_cancel_fn callback, void* user);
+
 /* ---- State. The stream must be prepared. ---- */
 
 /* A view of one state, with strides, which is valid until the stream next changes. [real-time] */

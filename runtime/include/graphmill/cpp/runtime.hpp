@@ -5,9 +5,15 @@
 #include <utility>
 
 #include "graphmill/backend.h"
-#include "graphmill/cpp/basics.hpp"
+#include "graphmill/cpp/arrays.hpp"
 
 namespace graphmill {
+
+inline const char* version() noexcept { return gmill_version(); }
+inline const char* instruction_set() { return detail::get<const char*>(gmill_instruction_set); }
+inline void prepare_thread() noexcept { gmill_prepare_thread(); }
+inline void set_memory_limit(size_t size) noexcept { gmill_set_memory_limit(size); }
+inline size_t memory_in_use() noexcept { return gmill_memory_in_use(); }
 
 // Names a function of a graph. The default means its only one.
 using FunctionName = const char*;
@@ -212,6 +218,9 @@ class Context : public detail::Handle<gmill_context, gmill_context_destroy> {
     [[maybe_unused]] const Completion* const queued = kept.release();
   }
   void wait() { check(gmill_context_wait(get())); }
+  void set_cancel_callback(gmill_cancel_fn callback, void* user) {
+    check(gmill_context_set_cancel_callback(get(), callback, user));
+  }
 
   void set_profiling(bool enabled) { check(gmill_context_set_profiling(get(), enabled)); }
   std::vector<gmill_step> steps(FunctionName function = {}) {

@@ -48,6 +48,9 @@ class Stream : public detail::Handle<gmill_stream, gmill_stream_destroy> {
     check(gmill_stream_push(get(), inputs.size(), inputs.data(), outputs.size(), outputs.data()));
   }
   void flush(std::span<gmill_tensor> outputs) { check(gmill_stream_flush(get(), outputs.size(), outputs.data())); }
+  void set_cancel_callback(gmill_cancel_fn callback, void* user) {
+    check(gmill_stream_set_cancel_callback(get(), callback, user));
+  }
 
   void set_initial_state(const gmill_tensor& value) { check(gmill_stream_set_initial_state(get(), &value)); }
   void settle(List<gmill_tensor> silence, size_t repeats = 0) {

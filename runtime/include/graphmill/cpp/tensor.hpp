@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "graphmill/builder.h"
-#include "graphmill/cpp/basics.hpp"
+#include "graphmill/cpp/arrays.hpp"
 
 namespace graphmill {
 
