@@ -5,6 +5,7 @@
 
 #include "kernels/select.hpp"
 #include "runtime/backends/interface.hpp"
+#include "runtime/ops/describe.hpp"
 #include "runtime/streams/streaming_context.hpp"
 
 namespace gmill {

@@ -3,8 +3,8 @@
 
 #include <atomic>
 
-#include "runtime/plan/constants.hpp"
 #include "runtime/plan/schedule.hpp"
+#include "runtime/run/constants.hpp"
 #include "runtime/system.hpp"
 
 namespace gmill {

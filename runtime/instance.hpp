@@ -3,7 +3,7 @@
 
 #include "runtime/graph.hpp"
 #include "runtime/input_shapes.hpp"
-#include "runtime/plan/executor.hpp"
+#include "runtime/run/executor.hpp"
 
 namespace gmill {
 

@@ -1,5 +1,7 @@
 #include "runtime/step_descriptions.hpp"
 
+#include "runtime/ops/describe.hpp"
+
 namespace gmill {
 
 gmill_step StepDescriptions::describe(const Schedule& schedule, const Executor& executor, size_t index) {

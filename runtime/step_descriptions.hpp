@@ -3,7 +3,7 @@
 
 #include <unordered_set>
 
-#include "runtime/plan/executor.hpp"
+#include "runtime/run/executor.hpp"
 
 namespace gmill {
 

@@ -26,16 +26,6 @@ gmill_tensor row_major_at(gmill_tensor tensor, void* data) {
   return tensor;
 }
 
-// `exponent` has the bits that are all set in a NaN or an infinity.
-template <class Bits>
-bool is_finite_from_axis(const Operand& operand, int axis, const Bits* data, Bits exponent) {
-  if (axis == operand.rank) return (*data & exponent) != exponent;
-  for (int64_t i = 0; i < operand.shape[axis]; ++i) {
-    if (!is_finite_from_axis(operand, axis + 1, data + i * operand.strides[axis], exponent)) return false;
-  }
-  return true;
-}
-
 constexpr std::pair<gmill_type, const char*> types_of_constants[] = {
     {GMILL_INT1, "int1"},         {GMILL_INT2, "int2"},         {GMILL_INT4, "int4"},
     {GMILL_UINT1, "uint1"},       {GMILL_UINT2, "uint2"},       {GMILL_UINT3, "uint3"},
@@ -130,19 +120,6 @@ void gather_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, vo
 
 void scatter_tensor(const kernels::Kernels& kernels, void* from, const gmill_tensor& to) {
   copy_tensor(kernels, row_major_at(to, from), to);
-}
-
-bool is_finite(const Operand& operand, const Frame& frame) {
-  const auto check = [&]<class Bits>(Bits exponent) {
-    return is_finite_from_axis(operand, 0, frame.at<const Bits>(operand.address), exponent);
-  };
-  switch (operand.dtype) {
-    case DType::F16: return check(std::uint16_t{0x7c00});
-    case DType::BF16: return check(std::uint16_t{0x7f80});
-    case DType::F32: return check(std::uint32_t{0x7f800000});
-    case DType::F64: return check(std::uint64_t{0x7ff0000000000000});
-    default: return true;
-  }
 }
 
 }  // namespace gmill

@@ -30,7 +30,4 @@ void copy_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, cons
 void gather_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, void* to);
 void scatter_tensor(const kernels::Kernels& kernels, void* from, const gmill_tensor& to);
 
-// False if an element is a NaN or an infinity.
-bool is_finite(const Operand& operand, const Frame& frame);
-
 }  // namespace gmill

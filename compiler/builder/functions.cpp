@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "compiler/builder/cancellation.hpp"
-#include "runtime/plan/evaluate.hpp"
+#include "runtime/run/evaluate.hpp"
 
 namespace gmill {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <unordered_set>
 
-#include "runtime/plan/constants.hpp"
+#include "runtime/run/constants.hpp"
 
 namespace gmill {
 

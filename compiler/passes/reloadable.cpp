@@ -4,7 +4,7 @@
 #include "compiler/builder/functions.hpp"
 #include "compiler/passes/passes.hpp"
 #include "runtime/ops/matmul.hpp"
-#include "runtime/plan/evaluate.hpp"
+#include "runtime/run/evaluate.hpp"
 
 namespace gmill {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "runtime/file/header.hpp"
-#include "runtime/plan/evaluate.hpp"
+#include "runtime/run/evaluate.hpp"
 #include "runtime/tensors.hpp"
 
 namespace gmill {

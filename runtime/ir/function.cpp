@@ -1,7 +1,5 @@
 #include "runtime/ir/function.hpp"
 
-#include "runtime/ops/map.hpp"
-
 namespace gmill {
 namespace {
 
@@ -91,30 +89,6 @@ std::vector<Body> bodies_of(const Op& op) {
     bodies.insert(bodies.end(), attribute.bodies.begin(), attribute.bodies.end());
   }
   return bodies;
-}
-
-std::string describe(const Op& op) {
-  if (const Map* map = op.as<Map>()) return map->program.empty() ? "Copy" : cat("Map(", describe(map->program), ")");
-  const Program* epilogue = op.epilogue();
-  return epilogue && !epilogue->empty() ? cat(op.name(), "(", describe(*epilogue), ")") : cat(op.name());
-}
-
-std::string to_string(const Function& function) {
-  std::string text;
-  for (const Input& input : function.inputs) {
-    text += cat("%", input.value, " ", function.type(input.value), " = input ", input.name, "\n");
-  }
-  for (const Node& node : function.nodes) {
-    for (const ValueId value : node.outputs) text += cat("%", value, " ", function.type(value), " ");
-    text += cat("= ", describe(node.op));
-    for (const ValueId value : node.inputs) {
-      text += function.values[value].weight ? cat(" ", function.type(value)) : cat(" %", value);
-    }
-    text += "\n";
-    for (const Body& body : bodies_of(node.op)) text += cat("{\n", to_string(*body), "}\n");
-  }
-  for (const Output& output : function.outputs) text += cat("output ", output.name, " = %", output.value, "\n");
-  return text;
 }
 
 }  // namespace gmill

@@ -69,11 +69,6 @@ struct Function {
 // The bodies among an operator's attributes, in order.
 std::vector<Body> bodies_of(const Op& op);
 
-// Its name, with the operations of its program.
-std::string describe(const Op& op);
-// One line for each node.
-std::string to_string(const Function& function);
-
 // A weight that can be given a new value in a compiled graph.
 struct Reloadable {
   Function derivation;                                // From its value, under its name, to the forms that are stored.

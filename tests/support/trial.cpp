@@ -5,11 +5,31 @@
 #include <cmath>
 
 #include "kernels/panels.hpp"
+#include "runtime/ops/describe.hpp"
 #include "runtime/ops/matmul.hpp"
 #include "runtime/ops/movement.hpp"
 
 namespace gmill::test {
 namespace {
+
+// One line for each node.
+std::string listing(const Function& function) {
+  std::string text;
+  for (const Input& input : function.inputs) {
+    text += cat("%", input.value, " ", function.type(input.value), " = input ", input.name, "\n");
+  }
+  for (const Node& node : function.nodes) {
+    for (const ValueId value : node.outputs) text += cat("%", value, " ", function.type(value), " ");
+    text += cat("= ", describe(node.op));
+    for (const ValueId value : node.inputs) {
+      text += function.values[value].weight ? cat(" ", function.type(value)) : cat(" %", value);
+    }
+    text += "\n";
+    for (const Body& body : bodies_of(node.op)) text += cat("{\n", listing(*body), "}\n");
+  }
+  for (const Output& output : function.outputs) text += cat("output ", output.name, " = %", output.value, "\n");
+  return text;
+}
 
 Array permuted(const Array& array, const Order& order) {
   Index shape, source(order.size());
@@ -127,7 +147,7 @@ void Trial::expect(ValueId value, const Array& expected, double tolerance) {
 }
 
 std::vector<Buffer> Trial::check(Session& session) {
-  INFO(to_string(function));
+  INFO(listing(function));
   const std::vector<Buffer> before = inputs_, outputs = session.run(inputs_);
   INFO("kernels: " << cat(session.kernels()));
   REQUIRE((inputs_ == before));
@@ -152,7 +172,7 @@ void Trial::check() {
   for_instruction_sets([&] {
     Session alone(graph, 1), shared(graph, 3);
     const bool threads_agree = check(alone) == shared.run(inputs_);
-    INFO(to_string(function) << "kernels: " << cat(shared.kernels()));
+    INFO(listing(function) << "kernels: " << cat(shared.kernels()));
     REQUIRE(threads_agree);
     const auto is_empty = [](const auto& expected) { return expected.first.values.empty(); };
     if (alone.certainty != GMILL_SHAPES_EXACT || std::ranges::any_of(expected_, is_empty)) return;

@@ -1,6 +1,6 @@
-// The half of Executor that works out how large sizes can become, and allocates for that.
+// The part of Executor that works out how large sizes can become, and allocates for that.
 #include "runtime/ops/control.hpp"
-#include "runtime/plan/executor.hpp"
+#include "runtime/run/executor.hpp"
 
 namespace gmill {
 namespace {

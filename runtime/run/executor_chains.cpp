@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "runtime/plan/executor.hpp"
+#include "runtime/run/executor.hpp"
 
 namespace gmill {
 namespace {

@@ -1,5 +1,5 @@
 // The part of Executor that shares a run with a device.
-#include "runtime/plan/executor.hpp"
+#include "runtime/run/executor.hpp"
 
 namespace gmill {
 

@@ -1,6 +1,6 @@
-#include "runtime/plan/evaluate.hpp"
+#include "runtime/run/evaluate.hpp"
 
-#include "runtime/plan/executor.hpp"
+#include "runtime/run/executor.hpp"
 
 namespace gmill {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/plan/chain.hpp"
+#include "runtime/run/chain.hpp"
 
 #include <algorithm>
 #include <chrono>

@@ -1,4 +1,4 @@
-#include "runtime/plan/constants.hpp"
+#include "runtime/run/constants.hpp"
 
 #include <algorithm>
 #include <ranges>
@@ -7,7 +7,7 @@
 #include "runtime/ops/bits.hpp"
 #include "runtime/ops/movement.hpp"
 #include "runtime/ops/unpack.hpp"
-#include "runtime/plan/evaluate.hpp"
+#include "runtime/run/evaluate.hpp"
 
 namespace gmill {
 namespace {

@@ -1,9 +1,9 @@
 // Runs one schedule: a flat array of steps over one workspace. Sizes follow the symbols, which its owner sets.
 #pragma once
 
-#include "runtime/plan/chain.hpp"
-#include "runtime/plan/machine.hpp"
 #include "runtime/plan/schedule.hpp"
+#include "runtime/run/chain.hpp"
+#include "runtime/run/machine.hpp"
 
 namespace gmill {
 
@@ -123,18 +123,22 @@ class Executor {
   void bind_symbols(int segment);
   void take_outputs(int segment);
   void run_stages(size_t first, size_t last);
+
+  // In executor_checks.cpp.
   void check_values(size_t task);
+
+  // In executor_device.cpp.
   bool is_on_device(size_t task) const { return device_ && !device_->why_not(task); }
   void run_with_device(size_t first, size_t last);
 
-  // In chains.cpp.
+  // In executor_chains.cpp.
   void make_chains();
   void resize_member(size_t task, const Sizes& sizes, const Work& work);
   // False if the task has to run alone. Otherwise its chain runs as a whole, in the turn of its first task.
   bool run_chain(size_t task);
   void share_time(const ChainStage& stage);
 
-  // In bounds.cpp.
+  // In executor_bounds.cpp.
   int output_slot(size_t index, size_t axis) const {
     return schedule_.value_slots[schedule_.placed.results[index]][1 + 2 * axis];
   }

@@ -1,9 +1,8 @@
-#include "runtime/plan/executor.hpp"
+#include "runtime/run/executor.hpp"
 
 #include <chrono>
 
 #include "runtime/ops/loop.hpp"
-#include "runtime/tensors.hpp"
 
 namespace gmill {
 namespace {
@@ -240,22 +239,6 @@ void Executor::take_outputs(int segment) {
            " bytes, but its buffer has ", output.given.size());
     }
   }
-}
-
-void Executor::check_values(size_t task) {
-  const Node& node = schedule_.placed.tasks[task].node;
-  const auto is_faulty = [&](ValueId value) {
-    const bool is_plain = schedule_.placed.values[value].type.storage == Storage::Strided;
-    return is_plain && !is_finite(resolve(value), {bases_.data()});
-  };
-  if (std::ranges::none_of(node.outputs, is_faulty)) return;
-  std::string origin;
-  for (const ValueId value : node.inputs) {
-    const Buffer& buffer = schedule_.placed.buffers[schedule_.placed.placements[value].buffer];
-    if (buffer.kind != Buffer::Input || !is_faulty(value)) continue;
-    origin = cat(" from input '", schedule_.function.inputs[buffer.index].name, "'");
-  }
-  fail(GMILL_INVALID_DATA, "step ", task, ", ", describe(node.op), ", gives a NaN or an infinity", origin);
 }
 
 void Executor::run_stages(size_t first, size_t last) {
