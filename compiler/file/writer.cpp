@@ -8,8 +8,8 @@
 #include "graph_generated.h"
 #include "runtime/file/header.hpp"
 #include "runtime/ir/declarations.hpp"
+#include "runtime/ir/stream_form.hpp"
 #include "runtime/memory.hpp"
-#include "runtime/streams/form.hpp"
 
 namespace gmill {
 namespace {

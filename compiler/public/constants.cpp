@@ -6,8 +6,8 @@
 
 #include "compiler/lower/compact.hpp"
 #include "compiler/public/handles.hpp"
+#include "runtime/graph/tensors.hpp"
 #include "runtime/memory.hpp"
-#include "runtime/tensors.hpp"
 
 using namespace gmill;
 using namespace gmill::building;

@@ -7,7 +7,7 @@
 #include "compiler/compile.hpp"
 #include "compiler/public/handles.hpp"
 #include "compiler/public/stream_axes.hpp"
-#include "runtime/tensors.hpp"
+#include "runtime/graph/tensors.hpp"
 
 using namespace gmill;
 using namespace gmill::building;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/tensors.hpp"
+#include "runtime/graph/tensors.hpp"
 
 using namespace gmill;
 using namespace gmill::building;

@@ -1,7 +1,7 @@
 // Automatic streaming: from an offline function to the step that computes each of its frames once, as soon as it can.
 #pragma once
 
-#include "runtime/streams/form.hpp"
+#include "runtime/ir/stream_form.hpp"
 
 namespace gmill::streaming {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/options.hpp"
-#include "runtime/streams/form.hpp"
+#include "runtime/ir/stream_form.hpp"
 
 namespace gmill::streaming {
 

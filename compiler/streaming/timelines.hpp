@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "compiler/streaming/sizes.hpp"
-#include "runtime/streams/form.hpp"
+#include "runtime/ir/stream_form.hpp"
 
 namespace gmill::streaming {
 

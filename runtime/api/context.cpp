@@ -1,6 +1,6 @@
 // The calls of the C API on contexts.
 #include "runtime/api/handles.hpp"
-#include "runtime/streams/streaming_context.hpp"
+#include "runtime/context/streaming_context.hpp"
 
 using namespace gmill;
 

@@ -1,8 +1,8 @@
 // The calls of the C API on graphs.
 #include "runtime/api/handles.hpp"
-#include "runtime/file/reload.hpp"
+#include "runtime/graph/reload.hpp"
+#include "runtime/graph/tensors.hpp"
 #include "runtime/ir/declarations.hpp"
-#include "runtime/tensors.hpp"
 
 using namespace gmill;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/api/arrays.hpp"
-#include "runtime/context.hpp"
+#include "runtime/context/context.hpp"
 
 struct gmill_graph {
   std::shared_ptr<const gmill::Graph> graph;

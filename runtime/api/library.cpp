@@ -4,8 +4,9 @@
 #include <atomic>
 
 #include "runtime/api/handles.hpp"
+#include "runtime/graph/machine_choice.hpp"
+#include "runtime/graph/tensors.hpp"
 #include "runtime/pages.hpp"
-#include "runtime/tensors.hpp"
 
 using namespace gmill;
 

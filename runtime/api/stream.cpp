@@ -1,6 +1,7 @@
 // The C API of graphmill/stream.h.
 #include "runtime/api/handles.hpp"
-#include "runtime/streams/streaming_context.hpp"
+#include "runtime/context/streaming_context.hpp"
+#include "runtime/graph/machine_choice.hpp"
 
 struct gmill_stream : gmill::Stream {
   using Stream::Stream;

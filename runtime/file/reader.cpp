@@ -8,8 +8,8 @@
 #include "runtime/file/header.hpp"
 #include "runtime/file/weights_check.hpp"
 #include "runtime/ir/declarations.hpp"
+#include "runtime/ir/stream_form.hpp"
 #include "runtime/memory.hpp"
-#include "runtime/streams/form.hpp"
 
 namespace gmill {
 namespace {

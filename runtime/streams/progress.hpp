@@ -1,8 +1,8 @@
 // Works out the sizes of a call from the shapes of its inputs and from how far the stream has come.
 #pragma once
 
+#include "runtime/ir/stream_form.hpp"
 #include "runtime/plan/dim_program.hpp"
-#include "runtime/streams/form.hpp"
 
 namespace gmill {
 

@@ -6,9 +6,9 @@
 #pragma once
 
 #include "runtime/backends/device.hpp"
+#include "runtime/graph/tensors.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/plan/placement.hpp"
-#include "runtime/tensors.hpp"
 
 namespace gmill {
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/context.hpp"
 #include "runtime/file/header.hpp"
+#include "runtime/graph/machine_choice.hpp"
 #include "runtime/ops/history.hpp"
 #include "runtime/pages.hpp"
 

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "graphmill/stream.h"
-#include "runtime/graph.hpp"
-#include "runtime/input_shapes.hpp"
-#include "runtime/step_descriptions.hpp"
+#include "runtime/graph/graph.hpp"
+#include "runtime/graph/input_shapes.hpp"
+#include "runtime/graph/step_descriptions.hpp"
 #include "runtime/streams/progress.hpp"
 #include "runtime/streams/store.hpp"
 

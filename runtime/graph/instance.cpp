@@ -1,8 +1,8 @@
-// Shapes and preparation. Arguments are in execute.cpp.
-#include "runtime/instance.hpp"
+// Shapes and preparation. Arguments are in instance_arguments.cpp.
+#include "runtime/graph/instance.hpp"
 
+#include "runtime/graph/tensors.hpp"
 #include "runtime/pages.hpp"
-#include "runtime/tensors.hpp"
 
 namespace gmill {
 

@@ -1,4 +1,4 @@
-#include "runtime/input_shapes.hpp"
+#include "runtime/graph/input_shapes.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "runtime/tensors.hpp"
+#include "runtime/graph/tensors.hpp"
 
 #include <algorithm>
 

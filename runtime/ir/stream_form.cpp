@@ -1,4 +1,4 @@
-#include "runtime/streams/form.hpp"
+#include "runtime/ir/stream_form.hpp"
 
 #include <algorithm>
 

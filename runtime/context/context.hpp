@@ -1,22 +1,13 @@
 // All that changes while a graph runs.
 #pragma once
 
-#include "runtime/graph.hpp"
-#include "runtime/instance.hpp"
+#include "runtime/graph/graph.hpp"
+#include "runtime/graph/instance.hpp"
+#include "runtime/graph/step_descriptions.hpp"
 #include "runtime/messages.hpp"
-#include "runtime/step_descriptions.hpp"
 #include "runtime/threads/queue.hpp"
 
 namespace gmill {
-
-// The widest that the CPU has, and that GRAPHMILL_MAX_ISA and a graph's target allow.
-const kernels::Kernels& chosen_kernels(std::string_view target = {});
-
-// The threads for a graph when a caller asks for `count`, where 0 asks for the default.
-int chosen_thread_count(const Graph& graph, size_t count);
-
-// Null for no device. `flags` joins gmill_device_flags.
-std::shared_ptr<device::Session> open_session(const gmill_device* device, uint32_t flags);
 
 class StreamingContext;
 

@@ -1,7 +1,7 @@
 // New values for the reloadable weights of a graph file.
 #pragma once
 
-#include "runtime/graph.hpp"
+#include "runtime/graph/graph.hpp"
 
 namespace gmill {
 

@@ -1,8 +1,8 @@
-#include "runtime/streams/streaming_context.hpp"
+#include "runtime/context/streaming_context.hpp"
 
 #include <algorithm>
 
-#include "runtime/context.hpp"
+#include "runtime/graph/machine_choice.hpp"
 
 namespace gmill {
 

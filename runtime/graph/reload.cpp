@@ -1,10 +1,10 @@
-#include "runtime/file/reload.hpp"
+#include "runtime/graph/reload.hpp"
 
 #include <cstring>
 
 #include "runtime/file/header.hpp"
+#include "runtime/graph/tensors.hpp"
 #include "runtime/run/evaluate.hpp"
-#include "runtime/tensors.hpp"
 
 namespace gmill {
 namespace {

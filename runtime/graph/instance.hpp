@@ -1,8 +1,8 @@
 // One function within a context: binds a caller's shapes and arguments, and refuses those that do not fit.
 #pragma once
 
-#include "runtime/graph.hpp"
-#include "runtime/input_shapes.hpp"
+#include "runtime/graph/graph.hpp"
+#include "runtime/graph/input_shapes.hpp"
 #include "runtime/run/executor.hpp"
 
 namespace gmill {

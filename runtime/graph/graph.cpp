@@ -1,9 +1,9 @@
-#include "runtime/graph.hpp"
+#include "runtime/graph/graph.hpp"
 
 #include "runtime/file/reader.hpp"
+#include "runtime/ir/stream_form.hpp"
 #include "runtime/pages.hpp"
 #include "runtime/spelling.hpp"
-#include "runtime/streams/form.hpp"
 
 namespace gmill {
 namespace {

@@ -1,6 +1,6 @@
 // The half of Instance that binds and checks a call's arguments.
-#include "runtime/instance.hpp"
-#include "runtime/tensors.hpp"
+#include "runtime/graph/instance.hpp"
+#include "runtime/graph/tensors.hpp"
 #include "runtime/threads/denormals.hpp"
 
 namespace gmill {

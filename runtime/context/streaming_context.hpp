@@ -1,7 +1,7 @@
 // A stream behind the calls of a context, as BNNSGraph has it.
 #pragma once
 
-#include "runtime/instance.hpp"
+#include "runtime/graph/instance.hpp"
 #include "runtime/streams/stream.hpp"
 
 namespace gmill {

@@ -1,4 +1,4 @@
-#include "runtime/step_descriptions.hpp"
+#include "runtime/graph/step_descriptions.hpp"
 
 #include "runtime/ops/describe.hpp"
 
