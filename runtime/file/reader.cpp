@@ -10,6 +10,7 @@
 #include "runtime/ir/declarations.hpp"
 #include "runtime/ir/stream_form.hpp"
 #include "runtime/memory.hpp"
+#include "runtime/ops/registry.hpp"
 
 namespace gmill {
 namespace {
@@ -184,8 +185,7 @@ class FunctionReader {
     for (const file::Node* node : *stored.nodes()) {
       const auto attributes =
           each(node->attributes(), [&](const file::Attribute* attribute) { return read(*attribute); });
-      function.add_node(Op::from_attributes(node->op()->string_view(), attributes),
-                        each(node->inputs(), std::identity()),
+      function.add_node(make_op(node->op()->string_view(), attributes), each(node->inputs(), std::identity()),
                         each(node->sources(), [](const flatbuffers::String* name) { return name->str(); }));
     }
     for (const file::Output* output : *stored.outputs()) function.add_output(output->name()->str(), output->value());

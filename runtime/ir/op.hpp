@@ -81,9 +81,6 @@ class Op {
     requires requires { T::name; }
   Op(T op) : self_(std::make_shared<Model<T>>(std::move(op))) {}  // NOLINT(google-explicit-constructor)
 
-  // Throws if the name or an attribute is unknown. Absent attributes keep their defaults.
-  static Op from_attributes(std::string_view name, std::span<const Attribute> attributes);
-
   // Null if it is another operator.
   template <class T>
   const T* as() const {

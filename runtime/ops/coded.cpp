@@ -1,9 +1,8 @@
 // Each has the shape rule and the axis map of its plain form.
 #include "runtime/ops/coded.hpp"
 
+#include "runtime/ops/conv_steps.hpp"
 #include "runtime/ops/matmul.hpp"
-#include "runtime/steps/conv_steps.hpp"
-#include "runtime/steps/product.hpp"
 
 namespace gmill {
 namespace {

@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "kernels/panels.hpp"
+#include "runtime/ops/conv_steps.hpp"
 #include "runtime/ops/map.hpp"
-#include "runtime/steps/conv_steps.hpp"
 #include "runtime/steps/slide.hpp"
+#include "runtime/steps/window_step.hpp"
 
 namespace gmill {
 namespace {

@@ -3,8 +3,9 @@
 #include "kernels/panels.hpp"
 #include "runtime/ops/map.hpp"
 #include "runtime/ops/matmul.hpp"
-#include "runtime/steps/integer_product.hpp"
+#include "runtime/steps/product.hpp"
 #include "runtime/steps/slide.hpp"
+#include "runtime/steps/strips.hpp"
 
 namespace gmill {
 namespace {
@@ -42,6 +43,42 @@ Shape result_shape(const IntegerConv& op, Types inputs, Constraints& constraints
   return shape;
 }
 
+class IntegerMatMulStep final : public ProductStep {
+ public:
+  IntegerMatMulStep(const IntegerMatMul& op, const StepSetup& setup)
+      : ProductStep(op.epilogue, setup, setup.outputs()[0].rank() - 1), is_small_(has_small_weights(setup)) {}
+
+  Work resize(const Sizes& sizes) override {
+    const ProductSize size = walk(sizes, 4);
+    strips_ = Strips(depth_ / 4, size.columns);
+    const ProductTile tile = strips_.share(size.count, size.rows, sizes.threads);
+    return {nest_.cut(tile.rows, tile.columns), Strips::scratch + epilogue_.scratch(), flops(sizes)};
+  }
+
+  void run(const Frame& frame, int64_t first, int64_t last, std::byte* scratch) const override {
+    static constexpr int64_t start = 0;
+    kernels::IntegerGemm gemm{.a_row = a_row(), .a_offsets = &start, .run_words = depth_ / 4, .b_is_small = is_small_};
+    nest_.for_tiles(first, last, [&](const Tile& tile) {
+      gemm.rows = tile.rows;
+      gemm.a = frame.at<std::uint8_t>(a_) + tile.offsets[Epilogue::a];
+      gemm.prefetch = tile.row == 0 || strips_.streams();
+      const auto* b = reinterpret_cast<const int32_t*>(frame.at(b_) + tile.offsets[Epilogue::b]);
+      Strips::run(epilogue_, frame, place(tile), tile.rows, tile.columns, scratch,
+                  [&](int64_t column, int64_t columns, int32_t* sums, int64_t pitch) {
+                    gemm.b = b + (tile.column + column) * gemm.run_words;
+                    gemm.columns = columns, gemm.c = sums, gemm.c_row = pitch;
+                    kernels_.integer->gemm(gemm);
+                  });
+    });
+  }
+
+  const char* kernel() const override { return "integer gemm"; }
+
+ private:
+  bool is_small_;
+  Strips strips_;
+};
+
 }  // namespace
 
 Results IntegerMatMul::infer(Types inputs, Constraints& constraints) const {
@@ -70,7 +107,9 @@ Arrangement IntegerMatMul::arrange(Types inputs, std::span<const Layout> layouts
   return arrangement;
 }
 
-std::unique_ptr<Step> IntegerMatMul::make_step(StepSetup& setup) const { return make_integer_matmul(*this, setup); }
+std::unique_ptr<Step> IntegerMatMul::make_step(StepSetup& setup) const {
+  return std::make_unique<IntegerMatMulStep>(*this, setup);
+}
 
 int64_t IntegerConv::taps() const {
   int64_t count = 1;
@@ -117,7 +156,5 @@ Arrangement IntegerConv::arrange(Types inputs, std::span<const Layout> layouts) 
   arrange_epilogue(arrangement, 2, inputs, layouts);
   return arrangement;
 }
-
-std::unique_ptr<Step> IntegerConv::make_step(StepSetup& setup) const { return make_integer_conv(*this, setup); }
 
 }  // namespace gmill

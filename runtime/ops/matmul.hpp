@@ -1,6 +1,7 @@
 // Matrix products, in float32.
 #pragma once
 
+#include "kernels/coding.hpp"
 #include "runtime/ir/op.hpp"
 
 namespace gmill {
@@ -28,5 +29,8 @@ struct MatMul {
   Arrangement arrange(Types inputs, std::span<const Layout> layouts) const;
   std::unique_ptr<Step> make_step(StepSetup& setup) const;
 };
+
+// The step of a MatMul or a CodedMatMul. Without a coding, the weights are in panels.
+std::unique_ptr<Step> make_matmul_step(const Program& epilogue, const std::optional<Coding>& coding, StepSetup& setup);
 
 }  // namespace gmill

@@ -1,7 +1,7 @@
 #include "runtime/ops/pool.hpp"
 
-#include "runtime/steps/conv_steps.hpp"
 #include "runtime/steps/slide.hpp"
+#include "runtime/steps/window_step.hpp"
 
 namespace gmill {
 

@@ -47,7 +47,7 @@ using Registry =
 
 std::span<const std::string_view> operator_names() { return Registry::names; }
 
-Op Op::from_attributes(std::string_view name, std::span<const Attribute> attributes) {
+Op make_op(std::string_view name, std::span<const Attribute> attributes) {
   const size_t index = std::ranges::find(Registry::names, name) - Registry::names.begin();
   expect(index < Registry::names.size(), "the operator '", name, "' is not known");
   return Registry::defaults[index]().with(attributes);

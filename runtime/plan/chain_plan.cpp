@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "runtime/ops/coded.hpp"
+#include "runtime/ops/conv_steps.hpp"
 #include "runtime/ops/map.hpp"
 #include "runtime/ops/pool.hpp"
-#include "runtime/steps/conv_steps.hpp"
 
 namespace gmill {
 namespace {

@@ -46,7 +46,4 @@ class ProductStep : public Step {
   int64_t depth_ = 0, a_step_ = 0;
 };
 
-// Without a coding, the weights are in panels.
-std::unique_ptr<Step> make_matmul_step(const Program& epilogue, const std::optional<Coding>& coding, StepSetup& setup);
-
 }  // namespace gmill

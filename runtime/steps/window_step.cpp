@@ -1,6 +1,6 @@
-// Depthwise convolution and pooling, one line of output at a time.
+#include "runtime/steps/window_step.hpp"
+
 #include "kernels/panels.hpp"
-#include "runtime/steps/conv_steps.hpp"
 #include "runtime/steps/epilogue.hpp"
 #include "runtime/steps/slide.hpp"
 

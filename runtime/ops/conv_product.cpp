@@ -1,5 +1,5 @@
 // Convolution as a matrix product, with a table that says where each element of the depth lies.
-#include "runtime/steps/conv_steps.hpp"
+#include "runtime/ops/conv_steps.hpp"
 #include "runtime/steps/epilogue.hpp"
 #include "runtime/steps/patch.hpp"
 

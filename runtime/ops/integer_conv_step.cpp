@@ -1,6 +1,7 @@
 // Convolution of bytes, dense or depthwise. A tile that meets no padding reads the input where it lies.
-#include "runtime/steps/integer_product.hpp"
+#include "runtime/ops/integer.hpp"
 #include "runtime/steps/patch.hpp"
+#include "runtime/steps/strips.hpp"
 
 namespace gmill {
 namespace {
@@ -194,8 +195,8 @@ class IntegerConvStep final : public Step {
 
 }  // namespace
 
-std::unique_ptr<Step> make_integer_conv(const IntegerConv& op, StepSetup& setup) {
-  return std::make_unique<IntegerConvStep>(op, setup);
+std::unique_ptr<Step> IntegerConv::make_step(StepSetup& setup) const {
+  return std::make_unique<IntegerConvStep>(*this, setup);
 }
 
 }  // namespace gmill

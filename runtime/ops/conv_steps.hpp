@@ -1,8 +1,6 @@
 // The ways to run a convolution.
 #pragma once
 
-#include <optional>
-
 #include "runtime/ops/conv.hpp"
 #include "runtime/steps/weight_matrix.hpp"
 
@@ -17,9 +15,5 @@ std::unique_ptr<Step> make_product_conv(const Conv& op, const WeightMatrix& weig
 bool may_suit_winograd(const Conv& op, const WeightMatrix& weights, int64_t groups);
 // Along the channels: by Winograd's method at the sizes where it is quicker, and otherwise as a product.
 std::unique_ptr<Step> make_dense_conv(const Conv& op, const WeightMatrix& weights, int64_t groups, StepSetup& setup);
-
-// A depthwise convolution, or with a reduction a pool, on operands whose channels have unit stride.
-std::unique_ptr<Step> make_window_step(const std::vector<Window>& windows, const Program& epilogue,
-                                       std::optional<Reduction> reduction, StepSetup& setup);
 
 }  // namespace gmill

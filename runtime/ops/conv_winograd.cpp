@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "kernels/panels.hpp"
-#include "runtime/steps/conv_steps.hpp"
+#include "runtime/ops/conv_steps.hpp"
 #include "runtime/steps/epilogue.hpp"
 #include "runtime/steps/slide.hpp"
 

@@ -3,7 +3,6 @@
 
 #include "kernels/integer.hpp"
 #include "kernels/panels.hpp"
-#include "runtime/ops/integer.hpp"
 #include "runtime/steps/epilogue.hpp"
 
 namespace gmill {
@@ -43,8 +42,5 @@ class Strips {
 
 // See IntegerKernels::are_small.
 bool has_small_weights(const StepSetup& setup);
-
-std::unique_ptr<Step> make_integer_matmul(const IntegerMatMul& op, StepSetup& setup);
-std::unique_ptr<Step> make_integer_conv(const IntegerConv& op, StepSetup& setup);
 
 }  // namespace gmill
