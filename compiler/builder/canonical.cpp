@@ -6,7 +6,7 @@
 #include "compiler/builder/constants.hpp"
 #include "compiler/builder/movement.hpp"
 #include "compiler/builder/producers.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/ops/lines.hpp"
 #include "runtime/ops/movement.hpp"
 

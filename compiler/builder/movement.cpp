@@ -5,7 +5,7 @@
 #include "compiler/builder/elementwise.hpp"
 #include "compiler/builder/producers.hpp"
 #include "runtime/ops/dims.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/ops/movement.hpp"
 
 namespace gmill {

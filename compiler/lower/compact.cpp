@@ -7,7 +7,7 @@
 #include "compiler/builder/producers.hpp"
 #include "compiler/lower/reductions.hpp"
 #include "compiler/lower/shaping.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/scatter.hpp"
 #include "runtime/ops/unpack.hpp"
 
 namespace gmill::lower {

@@ -5,7 +5,8 @@
 #include "compiler/lower/activations.hpp"
 #include "compiler/lower/reductions.hpp"
 #include "compiler/lower/shaping.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
+#include "runtime/ops/scatter.hpp"
 
 namespace gmill::lower {
 namespace {

@@ -6,7 +6,7 @@
 #include "compiler/lower/products.hpp"
 #include "compiler/lower/reductions.hpp"
 #include "compiler/lower/shaping.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
 
 namespace gmill::lower {
 namespace {

@@ -13,7 +13,7 @@
 #include "runtime/ops/attention.hpp"
 #include "runtime/ops/coded.hpp"
 #include "runtime/ops/conv.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/ops/matmul.hpp"
 #include "runtime/steps/weight_matrix.hpp"
 

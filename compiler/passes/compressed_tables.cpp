@@ -4,7 +4,7 @@
 
 #include "compiler/builder/movement.hpp"
 #include "compiler/builder/producers.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/ops/movement.hpp"
 
 namespace gmill {

@@ -7,7 +7,7 @@
 #include "compiler/passes/pattern.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/shapes.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/scatter.hpp"
 
 namespace gmill::rules {
 namespace {

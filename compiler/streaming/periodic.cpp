@@ -12,8 +12,9 @@
 #include "compiler/passes/rewriter.hpp"
 #include "compiler/streaming/step.hpp"
 #include "runtime/ops/bits.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/ops/movement.hpp"
+#include "runtime/ops/scatter.hpp"
 
 namespace gmill::streaming {
 namespace {

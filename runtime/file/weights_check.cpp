@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/file/header.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/pages.hpp"
 
 namespace gmill {

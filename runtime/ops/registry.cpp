@@ -11,8 +11,8 @@
 #include "runtime/ops/cumulative.hpp"
 #include "runtime/ops/dims.hpp"
 #include "runtime/ops/fft.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/ops/history.hpp"
-#include "runtime/ops/indexing.hpp"
 #include "runtime/ops/integer.hpp"
 #include "runtime/ops/lines.hpp"
 #include "runtime/ops/loop.hpp"
@@ -21,6 +21,7 @@
 #include "runtime/ops/movement.hpp"
 #include "runtime/ops/pool.hpp"
 #include "runtime/ops/recurrent.hpp"
+#include "runtime/ops/scatter.hpp"
 #include "runtime/ops/search.hpp"
 #include "runtime/ops/unpack.hpp"
 

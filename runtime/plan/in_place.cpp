@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/ops/indexing.hpp"
 #include "runtime/ops/map.hpp"
+#include "runtime/ops/scatter.hpp"
 
 namespace gmill {
 namespace {

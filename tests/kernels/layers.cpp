@@ -5,9 +5,10 @@
 
 #include "runtime/ops/attention.hpp"
 #include "runtime/ops/cumulative.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/ops/lines.hpp"
 #include "runtime/ops/recurrent.hpp"
+#include "runtime/ops/scatter.hpp"
 #include "tests/support/definitions.hpp"
 #include "tests/support/trial.hpp"
 

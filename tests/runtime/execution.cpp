@@ -7,7 +7,7 @@
 #include "runtime/ops/control.hpp"
 #include "runtime/ops/conv.hpp"
 #include "runtime/ops/dims.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/ops/lines.hpp"
 #include "runtime/ops/map.hpp"
 #include "runtime/ops/matmul.hpp"

@@ -1,10 +1,10 @@
 // Shaders that find elements by index.
-#include "runtime/ops/indexing.hpp"
-
 #include <algorithm>
+#include "runtime/ops/gather.hpp"
 
 #include "runtime/backends/gpu/shaders/programs.hpp"
 #include "runtime/backends/gpu/shaders/shaders.hpp"
+#include "runtime/ops/scatter.hpp"
 
 namespace gmill::gpu {
 namespace {

@@ -7,13 +7,14 @@
 #include "runtime/ops/conv.hpp"
 #include "runtime/ops/cumulative.hpp"
 #include "runtime/ops/dims.hpp"
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/ops/integer.hpp"
 #include "runtime/ops/lines.hpp"
 #include "runtime/ops/map.hpp"
 #include "runtime/ops/matmul.hpp"
 #include "runtime/ops/pool.hpp"
 #include "runtime/ops/recurrent.hpp"
+#include "runtime/ops/scatter.hpp"
 #include "runtime/ops/search.hpp"
 
 namespace gmill::gpu {

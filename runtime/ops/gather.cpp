@@ -1,23 +1,13 @@
-#include "runtime/ops/indexing.hpp"
+#include "runtime/ops/gather.hpp"
 
 #include <cstring>
 
 #include "kernels/kernels.hpp"
+#include "runtime/steps/checked_index.hpp"
 #include "runtime/steps/nest.hpp"
 
 namespace gmill {
 namespace {
-
-[[noreturn, gnu::noinline]] void refuse_index(int64_t index, int64_t size) {
-  fail(GMILL_INVALID_DATA, "the index ", index, " is out of range for an axis of size ", size);
-}
-
-[[gnu::always_inline]] inline int64_t checked_index(int64_t index, int64_t size, int64_t lowest) {
-  const int64_t position = index < 0 && lowest < 0 ? index + size : index;
-  if (static_cast<std::uint64_t>(position) >= static_cast<std::uint64_t>(size)) [[unlikely]]
-    refuse_index(index, size);
-  return position;
-}
 
 // The loops of a step in which some axes of the result walk a table, which says where to read along one axis of x.
 class TableStep : public Step {
@@ -159,54 +149,6 @@ class ResampleStep final : public TableStep {
   int64_t taps_ = 0;
 };
 
-class ScatterStep final : public Step {
- public:
-  ScatterStep(Opcode combine, const StepSetup& setup)
-      : combine_(combine == Opcode::Select ? nullptr : setup.kernels().map_loop(combine, setup.inputs()[0].dtype)),
-        adds_floats_(combine == Opcode::Add && setup.inputs()[0].dtype == DType::F32) {}
-
-  Work resize(const Sizes& sizes) override {
-    addresses_ = {sizes.inputs[0].address, sizes.inputs[1].address, sizes.inputs[2].address, sizes.outputs[0].address};
-    rows_ = sizes.inputs[0].shape[0];
-    width_ = sizes.inputs[0].shape[1];
-    row_bytes_ = width_ * size_of(sizes.inputs[0].dtype);
-    count_ = sizes.inputs[1].shape[0];
-    return {};
-  }
-
-  void run(const Frame& frame, int64_t /*first*/, int64_t /*last*/, std::byte* /*scratch*/) const override {
-    const auto& [x, indices, updates, y] = addresses_;
-    // A stream's state is updated in place, and must not change if the call fails.
-    for (int64_t i = 0; i < count_; ++i) checked_index(frame.at<int64_t>(indices)[i], rows_, -rows_);
-    if (frame.at(y) != frame.at(x)) std::memcpy(frame.at(y), frame.at(x), rows_ * row_bytes_);
-    const auto each = [&, rows = rows_, bytes = row_bytes_, count = count_](auto&& apply) {
-      const int64_t* places = frame.at<int64_t>(addresses_[1]);
-      std::byte *from = frame.at(addresses_[2]), *to = frame.at(addresses_[3]);
-      for (int64_t i = 0; i < count; ++i) apply(to + checked_index(places[i], rows, -rows) * bytes, from + i * bytes);
-    };
-    // Single elements are not worth a call each.
-    if (row_bytes_ == sizeof(float) && adds_floats_) {
-      each([](std::byte* to, std::byte* from) { *reinterpret_cast<float*>(to) += *reinterpret_cast<float*>(from); });
-    } else if (combine_) {
-      each([&](std::byte* to, std::byte* from) {
-        combine_({to, 0, -1}, {to, 0, -1}, {from, 0, -1}, {from, 0, -1}, 1, width_);
-      });
-    } else if (row_bytes_ == sizeof(float)) {
-      each([](std::byte* to, std::byte* from) { std::memcpy(to, from, sizeof(float)); });
-    } else {
-      each([&](std::byte* to, std::byte* from) { std::memcpy(to, from, row_bytes_); });
-    }
-  }
-
-  const char* kernel() const override { return "scatter"; }
-
- private:
-  kernels::MapLoop combine_;
-  bool adds_floats_;
-  std::array<Address, 4> addresses_;
-  int64_t rows_ = 0, width_ = 0, row_bytes_ = 0, count_ = 0;
-};
-
 void check_gather(std::string_view op, Types inputs, int axis) {
   expect_inputs(op, inputs, 2, 2);
   expect(inputs[1].dtype == DType::I32 || inputs[1].dtype == DType::I64, "indices cannot be ", inputs[1].dtype);
@@ -270,22 +212,6 @@ Arrangement GatherElements::arrange(Types inputs, std::span<const Layout> layout
 
 std::unique_ptr<Step> GatherElements::make_step(StepSetup& setup) const {
   return (setup.inputs()[1].dtype == DType::I32 ? gather_step<int32_t> : gather_step<int64_t>)(axis, setup, true);
-}
-
-Results Scatter::infer(Types inputs, Constraints& constraints) const {
-  expect_inputs(name, inputs, 3, 3);
-  const TensorType &x = inputs[0], &indices = inputs[1], &updates = inputs[2];
-  expect(x.rank() == 2 && indices.rank() == 1 && indices.dtype == DType::I64 && updates.dtype == x.dtype,
-         "cannot scatter ", updates, " by ", indices, " into ", x);
-  const bool is_arithmetic = info(combine).signature == Signature::Number && info(combine).operands == 2;
-  expect(combine == Opcode::Select || (is_arithmetic && x.dtype == kernels::carrier_of(x.dtype)), "cannot scatter ",
-         x.dtype, " with ", info(combine).name);
-  constraints.equal(updates.shape, {indices.shape[0], x.shape[1]}, "the updates");
-  return {x};
-}
-
-std::unique_ptr<Step> Scatter::make_step(StepSetup& setup) const {
-  return std::make_unique<ScatterStep>(combine, setup);
 }
 
 Results Resample::infer(Types inputs, Constraints& constraints) const {

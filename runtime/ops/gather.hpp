@@ -1,4 +1,4 @@
-// Operators that find elements by index. Negative indices count from the end, and one out of range fails the call.
+// Operators that read by index. Negative indices count from the end, and one out of range fails the call.
 #pragma once
 
 #include "runtime/ir/op.hpp"
@@ -27,17 +27,6 @@ struct GatherElements {
   Results infer(Types inputs, Constraints& constraints) const;
   AxisMap reads(Types inputs, int result_axis) const;
   Arrangement arrange(Types inputs, std::span<const Layout> layouts) const;
-  std::unique_ptr<Step> make_step(StepSetup& setup) const;
-};
-
-// (x [rows, width], int64 indices [n], updates [n, width]) -> x with the updates applied to those rows, in order.
-struct Scatter {
-  static constexpr std::string_view name = "Scatter";
-  // Select replaces a row. Add, Sub, Mul, Div, Min and Max combine it with the update, for the types that Reduce takes.
-  Opcode combine = Opcode::Select;
-
-  void fields(auto&& f) { f("combine", combine); }
-  Results infer(Types inputs, Constraints& constraints) const;
   std::unique_ptr<Step> make_step(StepSetup& setup) const;
 };
 
