@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "compiler/source.hpp"
+#include "compiler/import/source.hpp"
 
 namespace gmill {
 

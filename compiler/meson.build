@@ -54,26 +54,26 @@ streaming_sources = files(
   'streaming/timelines.cpp',
 )
 
+subdir('api/builder')
 subdir('coreml')
 subdir('lower')
 subdir('onnx')
-subdir('public')
 
 graphmill_compile = shared_library(
   'graphmill-compile',
-  'api.cpp',
+  'api/compile.cpp',
+  'api/model.cpp',
   'compile.cpp',
-  'external_data.cpp',
   'file/writer.cpp',
-  'model_api.cpp',
-  'ports.cpp',
+  'import/external_data.cpp',
+  'import/ports.cpp',
   builder_sources,
   pass_sources,
   streaming_sources,
   lower_sources,
   coreml_sources,
   onnx_sources,
-  public_sources,
+  builder_api_sources,
   dependencies: [graphmill_dep, runtime_core_dep, coreml_deps, onnx_deps],
   gnu_symbol_visibility: 'inlineshidden',
   link_args: cpp.get_supported_link_arguments(

@@ -7,8 +7,8 @@
 #include "compiler/coreml/interface.hpp"
 #include "compiler/coreml/program.hpp"
 #include "compiler/coreml/text.hpp"
-#include "compiler/message.hpp"
-#include "compiler/mistakes.hpp"
+#include "compiler/import/protobuf.hpp"
+#include "compiler/import/wrong_files.hpp"
 #include "runtime/system.hpp"
 
 namespace gmill::coreml {

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "compiler/ports.hpp"
-#include "compiler/source.hpp"
+#include "compiler/import/ports.hpp"
+#include "compiler/import/source.hpp"
 #include "runtime/ir/declarations.hpp"
 
 namespace gmill::coreml {

@@ -8,8 +8,8 @@
 #include "compiler/coreml/network/network.hpp"
 #include "compiler/coreml/package.hpp"
 #include "compiler/coreml/program.hpp"
-#include "compiler/message.hpp"
-#include "compiler/mistakes.hpp"
+#include "compiler/import/protobuf.hpp"
+#include "compiler/import/wrong_files.hpp"
 #include "runtime/system.hpp"
 
 namespace gmill {

@@ -1,7 +1,7 @@
 // Reads a Core ML model, in any of its forms, and lowers it to core operators.
 #pragma once
 
-#include "compiler/source.hpp"
+#include "compiler/import/source.hpp"
 
 namespace gmill {
 

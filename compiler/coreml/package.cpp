@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/coreml/fields.hpp"
-#include "compiler/external_data.hpp"
-#include "compiler/mistakes.hpp"
+#include "compiler/import/external_data.hpp"
+#include "compiler/import/wrong_files.hpp"
 #include "runtime/error.hpp"
 
 namespace gmill::coreml {

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <utility>
 
-#include "compiler/mistakes.hpp"
+#include "compiler/import/wrong_files.hpp"
 
 namespace gmill::coreml {
 namespace {

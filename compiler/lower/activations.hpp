@@ -1,7 +1,7 @@
 // Elementwise functions that take more than one opcode.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

@@ -1,7 +1,7 @@
 // Multi-head attention, and rotary position embeddings. Tensors are [batch, heads, sequence, features].
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

@@ -1,7 +1,7 @@
 // Stretching images, or boxes within them, to a size, and choosing among boxes.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

@@ -1,7 +1,7 @@
 // Constants that stay small in the graph file, and become ordinary weights when it is opened.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

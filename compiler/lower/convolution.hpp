@@ -1,7 +1,7 @@
 // Convolutions of x [batch, channels, spatial axes], with a window for each spatial axis. The bias is optional.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

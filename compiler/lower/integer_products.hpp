@@ -1,7 +1,7 @@
 // Exact int32 products of 8-bit codes, each less its zero point.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

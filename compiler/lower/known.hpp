@@ -1,7 +1,7 @@
 // Reading the operands that steer an operation, such as its axes and bounds.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

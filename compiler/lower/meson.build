@@ -1,7 +1,6 @@
 lower_sources = files(
   'activations.cpp',
   'attention.cpp',
-  'basics.cpp',
   'boxes.cpp',
   'compact.cpp',
   'convolution.cpp',
@@ -23,4 +22,5 @@ lower_sources = files(
   'shaping.cpp',
   'signal.cpp',
   'simple_sizes.cpp',
+  'vocabulary.cpp',
 )

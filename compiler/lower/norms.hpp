@@ -1,7 +1,7 @@
 // Softmax and the normalisations. Channels are axis 1, and axes are in increasing order.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

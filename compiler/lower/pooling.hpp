@@ -1,7 +1,7 @@
 // Pools over x [batch, channels, spatial axes], with a window for each spatial axis.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

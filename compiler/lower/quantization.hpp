@@ -1,7 +1,7 @@
 // Conversion between real numbers and their integer codes.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

@@ -1,7 +1,7 @@
 // Random tensors, in float32. Each seed gives its own numbers.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

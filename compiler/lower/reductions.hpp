@@ -1,7 +1,7 @@
 // Reductions of every element type. Each result keeps the reduced axes, with size 1. Axes are in increasing order.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

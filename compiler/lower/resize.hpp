@@ -1,7 +1,7 @@
 // Resizing, one axis at a time. Indices and weights are ordinary tensors, which fold away when the sizes are fixed.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

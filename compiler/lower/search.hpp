@@ -1,7 +1,7 @@
 // Ranking and selecting elements by their values. Positions are int64.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

@@ -1,7 +1,7 @@
 // Rearrangements that take more than one step, or that resolve the shorthands which model formats share.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

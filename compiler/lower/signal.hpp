@@ -1,7 +1,7 @@
 // Fourier transforms, and the float64 tables of audio front ends.
 #pragma once
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

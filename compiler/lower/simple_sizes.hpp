@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::lower {
 

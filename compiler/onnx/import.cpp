@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/import/ports.hpp"
 #include "compiler/onnx/operators.hpp"
 #include "compiler/onnx/order.hpp"
-#include "compiler/ports.hpp"
 
 namespace gmill::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // Reads an ONNX model and lowers it to core operators.
 #pragma once
 
-#include "compiler/source.hpp"
+#include "compiler/import/source.hpp"
 
 namespace gmill {
 

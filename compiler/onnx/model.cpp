@@ -4,9 +4,9 @@
 #include <charconv>
 #include <cstring>
 
-#include "compiler/external_data.hpp"
-#include "compiler/message.hpp"
-#include "compiler/mistakes.hpp"
+#include "compiler/import/external_data.hpp"
+#include "compiler/import/protobuf.hpp"
+#include "compiler/import/wrong_files.hpp"
 #include "proto/onnx.pb.h"
 
 namespace gmill::onnx {

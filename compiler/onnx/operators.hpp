@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "compiler/named_import.hpp"
+#include "compiler/import/named_import.hpp"
 #include "compiler/onnx/call.hpp"
 
 namespace gmill::onnx {

@@ -4,10 +4,10 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "compiler/import/source.hpp"
 #include "compiler/lower/simple_sizes.hpp"
 #include "compiler/onnx/assumptions.hpp"
 #include "compiler/onnx/value.hpp"
-#include "compiler/source.hpp"
 
 namespace gmill::onnx {
 

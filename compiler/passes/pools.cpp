@@ -2,7 +2,7 @@
 // need no float32.
 #include <algorithm>
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 #include "compiler/passes/codes.hpp"
 #include "compiler/passes/pattern.hpp"
 #include "compiler/passes/rules.hpp"

@@ -1,7 +1,7 @@
 // Gives a function the form in which streams run it.
 #pragma once
 
-#include "compiler/source.hpp"
+#include "compiler/import/source.hpp"
 
 namespace gmill {
 

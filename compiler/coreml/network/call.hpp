@@ -6,8 +6,8 @@
 
 #include "compiler/coreml/fields.hpp"
 #include "compiler/coreml/network/scope.hpp"
-#include "compiler/lower/basics.hpp"
-#include "compiler/named_import.hpp"
+#include "compiler/import/named_import.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::coreml::layers {
 

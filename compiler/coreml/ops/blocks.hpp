@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "compiler/ports.hpp"
+#include "compiler/import/ports.hpp"
 #include "proto/coreml_program.pb.h"
 
 namespace gmill::coreml::ops {

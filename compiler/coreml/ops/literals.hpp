@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/coreml/ops/value.hpp"
-#include "compiler/external_data.hpp"
+#include "compiler/import/external_data.hpp"
 
 namespace gmill::coreml {
 namespace mil {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "compiler/coreml/ops/call.hpp"
-#include "compiler/named_import.hpp"
+#include "compiler/import/named_import.hpp"
 
 namespace gmill::coreml::ops {
 

@@ -1,8 +1,8 @@
 // What a name in an ML Program stands for.
 #pragma once
 
+#include "compiler/import/ports.hpp"
 #include "compiler/lower/known.hpp"
-#include "compiler/ports.hpp"
 
 namespace gmill::coreml::ops {
 

@@ -4,7 +4,7 @@
 #include "compiler/lower/products.hpp"
 #include "compiler/lower/shaping.hpp"
 #include "compiler/onnx/operators.hpp"
-#include "compiler/onnx/ops/shared.hpp"
+#include "compiler/onnx/ops/quantized.hpp"
 
 namespace gmill::onnx {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "compiler/lower/activations.hpp"
-#include "compiler/onnx/ops/shared.hpp"
+#include "compiler/onnx/ops/named_activations.hpp"
 
 namespace gmill::onnx {
 namespace {

@@ -3,10 +3,12 @@
 
 #include "compiler/lower/shaping.hpp"
 #include "compiler/onnx/operators.hpp"
-#include "compiler/onnx/ops/shared.hpp"
+#include "compiler/onnx/ops/named_activations.hpp"
 
 namespace gmill::onnx {
+namespace {
 
+// With "alpha", and with either operand transposed. The 16-bit floats give float32.
 Tensor general_product(const Call& n, Tensor a, Tensor b) {
   const auto oriented = [&](Tensor x, const char* transposed, const char* batch_transposed) {
     if (x.rank() < 2) return x;
@@ -17,8 +19,6 @@ Tensor general_product(const Call& n, Tensor a, Tensor b) {
       matmul(oriented(widen(a), "transA", "transBatchA"), oriented(widen(b), "transB", "transBatchB"));
   return scaled(product, n.real("alpha", 1));
 }
-
-namespace {
 
 Tensor gemm(const Call& n) {
   expect_rank(n[1], 2, "the right operand");

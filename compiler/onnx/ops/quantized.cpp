@@ -7,7 +7,8 @@
 #include "compiler/lower/reductions.hpp"
 #include "compiler/lower/shaping.hpp"
 #include "compiler/onnx/operators.hpp"
-#include "compiler/onnx/ops/shared.hpp"
+#include "compiler/onnx/ops/quantized.hpp"
+#include "compiler/onnx/ops/windows.hpp"
 
 namespace gmill::onnx {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "compiler/lower/shaping.hpp"
 #include "compiler/onnx/operators.hpp"
-#include "compiler/onnx/ops/shared.hpp"
+#include "compiler/onnx/ops/named_activations.hpp"
 
 namespace gmill::onnx {
 namespace {

@@ -4,7 +4,7 @@
 #include "compiler/lower/shaping.hpp"
 #include "compiler/lower/signal.hpp"
 #include "compiler/onnx/operators.hpp"
-#include "compiler/onnx/ops/shared.hpp"
+#include "compiler/onnx/ops/windows.hpp"
 
 namespace gmill::onnx {
 namespace {

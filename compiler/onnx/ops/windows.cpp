@@ -6,7 +6,8 @@
 #include "compiler/lower/pooling.hpp"
 #include "compiler/lower/shaping.hpp"
 #include "compiler/onnx/operators.hpp"
-#include "compiler/onnx/ops/shared.hpp"
+#include "compiler/onnx/ops/named_activations.hpp"
+#include "compiler/onnx/ops/windows.hpp"
 
 namespace gmill::onnx {
 namespace {
@@ -106,6 +107,10 @@ Values causal_conv(const Call& n) {
   return {cast(y, n[0].dtype()), slice(history, 2, n[0].size(2), window.span() - 1)};
 }
 
+Tensor convolve(const Call& n, Tensor x, Tensor weights, Tensor bias) {
+  return conv(x, weights, bias, convolution_windows(n, x, weights), n.positive("group", 1));
+}
+
 Tensor fused_conv(const Call& n) {
   Tensor y = convolve(n, n[0], n[1], n.optional(2));
   if (n.optional(3)) y = y + n[3];
@@ -148,10 +153,6 @@ std::vector<Window> read_windows(const Call& n, const Shape& spatial, const Shap
 std::vector<Window> convolution_windows(const Call& n, Tensor x, Tensor weights) {
   expect_rank(weights, spatial_rank(x) + 2, "the weights");
   return read_windows(n, spatial_sizes(x), spatial_sizes(weights));
-}
-
-Tensor convolve(const Call& n, Tensor x, Tensor weights, Tensor bias) {
-  return conv(x, weights, bias, convolution_windows(n, x, weights), n.positive("group", 1));
 }
 
 Tensor average_windows(const Call& n, Tensor x) {

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "compiler/api/builder/handles.hpp"
+#include "compiler/api/builder/stream_axes.hpp"
 #include "compiler/builder/cancellation.hpp"
 #include "compiler/compile.hpp"
-#include "compiler/public/handles.hpp"
-#include "compiler/public/stream_axes.hpp"
 #include "runtime/graph/tensors.hpp"
 
 using namespace gmill;

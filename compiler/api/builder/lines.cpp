@@ -1,11 +1,11 @@
 // Operations along axes: reductions, ranking and normalisation.
 #include <algorithm>
 
+#include "compiler/api/builder/handles.hpp"
 #include "compiler/lower/norms.hpp"
 #include "compiler/lower/reductions.hpp"
 #include "compiler/lower/search.hpp"
 #include "compiler/lower/shaping.hpp"
-#include "compiler/public/handles.hpp"
 
 using namespace gmill;
 using namespace gmill::building;

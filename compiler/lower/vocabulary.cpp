@@ -1,4 +1,4 @@
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 
 #include <cmath>
 

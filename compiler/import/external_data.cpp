@@ -1,4 +1,4 @@
-#include "compiler/external_data.hpp"
+#include "compiler/import/external_data.hpp"
 
 #include <filesystem>
 

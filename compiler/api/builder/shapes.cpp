@@ -1,6 +1,6 @@
 // Rearranging whole tensors.
+#include "compiler/api/builder/handles.hpp"
 #include "compiler/lower/shaping.hpp"
-#include "compiler/public/handles.hpp"
 
 using namespace gmill;
 using namespace gmill::building;

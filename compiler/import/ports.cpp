@@ -1,11 +1,11 @@
-#include "compiler/ports.hpp"
+#include "compiler/import/ports.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include "compiler/builder/constants.hpp"
 #include "compiler/builder/movement.hpp"
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 #include "runtime/spelling.hpp"
 
 namespace gmill {

@@ -1,4 +1,4 @@
-#include "compiler/public/handles.hpp"
+#include "compiler/api/builder/handles.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "compiler/api/builder/handles.hpp"
 #include "compiler/lower/shaping.hpp"
-#include "compiler/public/handles.hpp"
 
 using namespace gmill;
 using namespace gmill::building;

@@ -1,6 +1,6 @@
 // The elementwise operations.
+#include "compiler/api/builder/handles.hpp"
 #include "compiler/lower/activations.hpp"
-#include "compiler/public/handles.hpp"
 
 using namespace gmill;
 using namespace gmill::building;

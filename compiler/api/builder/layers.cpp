@@ -1,12 +1,12 @@
 // Products, windows and recurrent layers.
 #include <algorithm>
 
+#include "compiler/api/builder/handles.hpp"
 #include "compiler/lower/convolution.hpp"
 #include "compiler/lower/pooling.hpp"
 #include "compiler/lower/products.hpp"
 #include "compiler/lower/recurrent.hpp"
 #include "compiler/lower/shaping.hpp"
-#include "compiler/public/handles.hpp"
 
 using namespace gmill;
 using namespace gmill::building;

@@ -1,4 +1,4 @@
-public_sources = files(
+builder_api_sources = files(
   'constants.cpp',
   'elementwise.cpp',
   'functions.cpp',

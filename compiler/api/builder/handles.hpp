@@ -6,7 +6,7 @@
 #include <map>
 #include <span>
 
-#include "compiler/lower/basics.hpp"
+#include "compiler/lower/vocabulary.hpp"
 #include "graphmill/builder.h"
 #include "runtime/api/guard.hpp"
 

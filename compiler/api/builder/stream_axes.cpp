@@ -1,8 +1,8 @@
-#include "compiler/public/stream_axes.hpp"
+#include "compiler/api/builder/stream_axes.hpp"
 
 #include <algorithm>
 
-#include "compiler/public/handles.hpp"
+#include "compiler/api/builder/handles.hpp"
 
 namespace gmill::building {
 namespace {

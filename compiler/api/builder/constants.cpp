@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/api/builder/handles.hpp"
 #include "compiler/lower/compact.hpp"
-#include "compiler/public/handles.hpp"
 #include "runtime/graph/tensors.hpp"
 #include "runtime/memory.hpp"
 
