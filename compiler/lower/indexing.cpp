@@ -104,6 +104,14 @@ Tensor scatter_at(Tensor x, const Tensors& indices, Tensor updates, Combine comb
   return reshape(scatter_rows(matrix, reshape(rows, {count}), reshape(updates, {count, width}), combine), x.shape());
 }
 
+Tensor scatter_slices(Tensor x, Tensor indices, Tensor updates, int axis, Combine combine) {
+  const int after = axis + indices.rank();
+  const Shape shape = joined(joined(sizes_of(x, 0, axis), indices.shape()), sizes_of(x, axis + 1, x.rank()));
+  x.builder().constraints().equal(updates.shape(), shape, "the updates");
+  const Axes order = joined(joined(axis_range(axis, after), axis_range(0, axis)), axis_range(after, updates.rank()));
+  return move_axis(scatter_at(move_axis(x, axis, 0), {indices}, permute(updates, order), combine), 0, axis);
+}
+
 Tensor gather_elements(Tensor x, Tensor indices, int axis) {
   expect_rank(indices, x.rank(), "the indices");
   return x.builder().add(GatherElements{axis}, {x, indices})[0];
@@ -146,6 +154,13 @@ Tensor one_hot(Tensor indices, const Dim& depth, int axis) {
 
 Tensor diagonal_offsets(Builder& builder, const Dim& rows, const Dim& columns) {
   return positions(builder, columns, 1, 2) - positions(builder, rows, 0, 2);
+}
+
+Tensor keep_band(Tensor x, double low, double high) {
+  expect_rank_from(x, 2, "the input");
+  const Tensor offsets = diagonal_offsets(x.builder(), x.size(-2), x.size(-1));
+  const auto within = [](double offset) { return std::clamp<double>(offset, INT32_MIN, INT32_MAX); };
+  return where(both(less_equal(within(low), offsets), less_equal(offsets, within(high))), x, 0);
 }
 
 Tensor arange(Tensor start, Tensor limit, Tensor step) {

@@ -13,6 +13,8 @@ enum class Combine : std::uint8_t { Replace, Add, Subtract, Multiply, Divide, Mi
 Tensor gather_at(Tensor x, const Tensors& indices);
 // The updates have the shape that gather_at would give.
 Tensor scatter_at(Tensor x, const Tensors& indices, Tensor updates, Combine combine);
+// The updates have the shape that gathering along `axis` would give.
+Tensor scatter_slices(Tensor x, Tensor indices, Tensor updates, int axis, Combine combine);
 
 // Each index replaces its own position along `axis`.
 Tensor gather_elements(Tensor x, Tensor indices, int axis);
@@ -28,6 +30,8 @@ Tensor reverse_sequences(Tensor x, Tensor lengths, int batch_axis, int time_axis
 Tensor one_hot(Tensor indices, const Dim& depth, int axis);
 // int64 [rows, columns]: each element's column less its row.
 Tensor diagonal_offsets(Builder& builder, const Dim& rows, const Dim& columns);
+// Zeroes the elements of matrices whose offset does not lie between the two, which may be infinite.
+Tensor keep_band(Tensor x, double low, double high);
 // Scalars start, start + step... short of `limit`.
 Tensor arange(Tensor start, Tensor limit, Tensor step);
 

@@ -102,6 +102,8 @@ Tensor lp_normalize(Tensor x, int axis, double p) {
   return cast(unit / where(equal(norm, 0), 1, norm), x.dtype());
 }
 
+Tensor l2_normalize(Tensor x, const Axes& axes, double epsilon) { return x / sqrt(sum_of_squares(x, axes) + epsilon); }
+
 Tensor local_response_norm(Tensor x, int64_t size, double alpha, double beta, double bias) {
   expect_rank_from(x, 2, "the input");
   const Tensor v = widen(x);

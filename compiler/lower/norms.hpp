@@ -22,6 +22,8 @@ Tensor batch_norm(Tensor x, double epsilon, Tensor scale, Tensor bias, Tensor me
 
 // x over its norm along `axis`. A line of zeros stays so.
 Tensor lp_normalize(Tensor x, int axis, double p);
+// x / sqrt(its sum of squares + epsilon).
+Tensor l2_normalize(Tensor x, const Axes& axes, double epsilon);
 // x / (bias + alpha * the mean square of `size` neighbouring channels) ^ beta.
 Tensor local_response_norm(Tensor x, int64_t size, double alpha, double beta, double bias);
 

@@ -64,7 +64,8 @@ Tensor variance(Tensor x, const Axes& axes) {
   return mean(centred * centred, axes);
 }
 
-Tensor cumulative(Reduction reduction, Tensor x, int axis, bool exclusive) {
+Tensor cumulative(Reduction reduction, Tensor x, int axis, bool exclusive, bool reverse) {
+  if (reverse) return flip(cumulative(reduction, flip(x, axis), axis, exclusive), axis);
   const bool product = reduction == Reduction::Product;
   const Tensor y = cast(x.builder().add(Cumulative{axis, product}, {to_accumulator(x, false)})[0], x.dtype());
   if (!exclusive) return y;

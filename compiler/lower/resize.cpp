@@ -106,6 +106,11 @@ ResizedAxis resized_by(Tensor x, int axis, Tensor scale) {
   return resized;
 }
 
+ResizedAxis resized_by_about(Tensor x, int axis, double scale) {
+  const ResizedAxis exact = resized_by(x, axis, x.builder().scalar(DType::F32, scale));
+  return scale == std::floor(scale) ? exact : resized_to(x, axis, exact.size);
+}
+
 void keep_aspect_ratio(Tensor x, std::vector<ResizedAxis>& axes, Reduction which) {
   if (axes.empty()) return;
   Tensor to = axes[0].to, from = axes[0].from;

@@ -46,6 +46,8 @@ Tensor weighted_sums(Tensor x, int axis, Tensor indices, Tensor weights);
 ResizedAxis resized_to(Tensor x, int axis, const Dim& size);
 // `scale` is a float32 scalar. The size rounds down.
 ResizedAxis resized_by(Tensor x, int axis, Tensor scale);
+// The same, but a fractional scale only gives the size, from which the true scale follows.
+ResizedAxis resized_by_about(Tensor x, int axis, double scale);
 // Gives all the axes the least or the greatest of their scales.
 void keep_aspect_ratio(Tensor x, std::vector<ResizedAxis>& axes, Reduction which);
 

@@ -92,4 +92,6 @@ Tensor suppress_overlaps(Tensor boxes, Tensor scores, const Dim& limit, Tensor o
   return swap_axes(concat({lines, unsqueeze(gather(flat, places, 0), {0})}, 0), 0, 1);
 }
 
+Tensor nonzero(Tensor x) { return unravel(true_positions(merge_axes(cast(x, DType::Bool), 0, x.rank())), x.shape()); }
+
 }  // namespace gmill::lower

@@ -18,6 +18,8 @@ Tensor position_of_extreme(Tensor x, int axis, bool largest, bool last);
 Tensor true_positions(Tensor mask);
 // [rank, count]: the coordinates of places in the row-major order of `shape`.
 Tensor unravel(Tensor places, const Shape& shape);
+// The same for the elements of x that are not zero.
+Tensor nonzero(Tensor x);
 
 // The distinct slices along an axis.
 struct Distinct {

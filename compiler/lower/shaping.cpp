@@ -64,6 +64,10 @@ Tensor swap_axes(Tensor x, int a, int b) {
   return permute(x, order);
 }
 
+Tensor transposed_if(bool asked, Tensor x) {
+  return asked && x.rank() > 1 ? swap_axes(x, x.rank() - 2, x.rank() - 1) : x;
+}
+
 Tensor move_axis(Tensor x, int from, int to) {
   Axes order = axis_range(0, x.rank());
   std::erase(order, from);
@@ -82,6 +86,10 @@ Tensor merge_axes(Tensor x, int first, int last) {
   Shape shape = sizes_of(x, 0, first);
   shape.push_back(element_count(sizes_of(x, first, last)));
   return reshape(x, joined(shape, sizes_of(x, last, x.rank())));
+}
+
+Tensor as_matrix(Tensor x, int axis) {
+  return reshape(x, {element_count(sizes_of(x, 0, axis)), element_count(sizes_of(x, axis, x.rank()))});
 }
 
 Tensor with_rank(Tensor x, int rank) { return unsqueeze(x, axis_range(0, rank - x.rank())); }
@@ -136,6 +144,8 @@ Tensor stack(const Tensors& parts, int axis) {
   for (const Tensor part : parts) expanded.push_back(unsqueeze(part, {axis}));
   return concat(expanded, axis);
 }
+
+Tensor interleave(const Tensors& parts, int axis) { return merge_axes(stack(parts, axis + 1), axis, axis + 2); }
 
 Tensor tile(Tensor x, int axis, const Dim& count) {
   return count == 1 ? x : merge_axes(broadcast_new_axis(x, axis, count), axis, axis + 2);

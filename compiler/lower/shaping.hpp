@@ -6,11 +6,15 @@
 namespace gmill::lower {
 
 Tensor swap_axes(Tensor x, int a, int b);
+// Swaps the last two axes, if it is asked to and there are two.
+Tensor transposed_if(bool asked, Tensor x);
 Tensor move_axis(Tensor x, int from, int to);
 // Turns `axis` into two, of which the first has size `outer`.
 Tensor split_axis(Tensor x, int axis, const Dim& outer);
 // Turns the axes from `first` up to `last` into one.
 Tensor merge_axes(Tensor x, int first, int last);
+// Merges the axes before `axis`, and those from it on.
+Tensor as_matrix(Tensor x, int axis);
 // Adds leading axes of size 1.
 Tensor with_rank(Tensor x, int rank);
 // One size may be -1, for whatever the others leave.
@@ -23,6 +27,8 @@ Tensor slice_between(Tensor x, int axis, const Dim& start, const Dim& end, const
 Tensor assign(Tensor x, const Shape& starts, Tensor update);
 Tensors split(Tensor x, int axis, const Shape& sizes);
 Tensor stack(const Tensors& parts, int axis);
+// Takes a position from each part in turn.
+Tensor interleave(const Tensors& parts, int axis);
 // The whole axis, `count` times over.
 Tensor tile(Tensor x, int axis, const Dim& count);
 // Each element, `count` times over.

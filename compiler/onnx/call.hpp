@@ -1,8 +1,7 @@
 // One node, as the function that imports it sees it.
 #pragma once
 
-#include <initializer_list>
-
+#include "compiler/import/choice.hpp"
 #include "compiler/lower/known.hpp"
 #include "compiler/onnx/scope.hpp"
 
@@ -48,12 +47,8 @@ class Call {
 
   // What a string attribute selects. The first option is the default.
   template <class T>
-  T choice(std::string_view name, std::initializer_list<std::pair<const char*, T>> options) const {
-    const std::string given = text(name, options.begin()->first);
-    for (const auto& [spelling, meaning] : options) {
-      if (given == spelling) return meaning;
-    }
-    fail(GMILL_UNSUPPORTED, "the ", name, " '", given, "' is not supported");
+  T choice(std::string_view name, Choices<T> options) const {
+    return chosen(name, text(name, options.begin()->first), options);
   }
 
   // What older opsets give as an attribute, and newer ones as an input. Absent if it is neither.

@@ -40,7 +40,7 @@ Tensor with_part(Tensor x, int axis, const gmill_range& range, Tensor part) {
     return assign(x, starts, part);
   }
   const Tensor places = part_of(iota(x.builder(), x.size(axis)), 0, range);
-  return move_axis(scatter_at(move_axis(x, axis, 0), {places}, move_axis(part, axis, 0), Combine::Replace), 0, axis);
+  return scatter_slices(x, places, part, axis, Combine::Replace);
 }
 
 Axes index_axes(std::span<const gmill_range> ranges) {
@@ -65,14 +65,6 @@ void write(gmill_builder& b, gmill_value& target, Tensor elements) {
 int indexed_axis(gmill_indexing kind, Tensor x, int64_t axis) {
   demand(kind != GMILL_INDEXING_ND || axis == 0, "coordinates start at axis 0, not ", axis);
   return axis_of(axis, x.rank());
-}
-
-Tensor scatter_slices(Tensor x, Tensor indices, Tensor updates, int axis, Combine combine) {
-  const int after = axis + indices.rank();
-  const Shape shape = joined(joined(sizes_of(x, 0, axis), indices.shape()), sizes_of(x, axis + 1, x.rank()));
-  x.builder().constraints().equal(updates.shape(), shape, "the updates");
-  const Axes order = joined(joined(axis_range(axis, after), axis_range(0, axis)), axis_range(after, updates.rank()));
-  return move_axis(scatter_at(move_axis(x, axis, 0), {indices}, permute(updates, order), combine), 0, axis);
 }
 
 Tensor scattered(gmill_indexing kind, Tensor x, Tensor indices, int axis, Tensor updates, Combine combine) {

@@ -127,11 +127,9 @@ Tensors one_direction(gmill_builder& b, Cell cell, Tensor x, const gmill_recurre
 gmill_status gmill_builder_matmul(gmill_builder* builder, const gmill_value* a, const gmill_value* b,
                                   const gmill_value* bias, bool transpose_a, bool transpose_b, gmill_value** result) {
   return build(builder, "matmul", result, [&](gmill_builder& own) {
-    const auto turned = [](Tensor x, bool transpose) {
-      return widen(transpose && x.rank() > 1 ? swap_axes(x, x.rank() - 2, x.rank() - 1) : x);
-    };
-    const Tensor left = own.read(a, "a"), right = turned(own.read_like(b, "b", left), transpose_b);
-    const Tensor product = matmul(turned(left, transpose_a), right), shift = own.read_optional(bias, "bias", left);
+    const Tensor left = own.read(a, "a"), right = widen(transposed_if(transpose_b, own.read_like(b, "b", left)));
+    const Tensor product = matmul(widen(transposed_if(transpose_a, left)), right),
+                 shift = own.read_optional(bias, "bias", left);
     if (shift) own.core.constraints().broadcasts_to(shift.shape(), product.shape(), "the bias");
     return cast(shift ? product + widen(shift) : product, left.dtype());
   });

@@ -45,7 +45,7 @@ Tensor normalized(gmill_normalization kind, Tensor x, const Axes& axes, double e
   switch (kind) {
     case GMILL_NORMALIZATION_LAYER: return layer_norm(x, axes, epsilon);
     case GMILL_NORMALIZATION_RMS: return rms_norm(x, axes, epsilon);
-    case GMILL_NORMALIZATION_L2: return x / sqrt(sum_of_squares(x, axes) + epsilon);
+    case GMILL_NORMALIZATION_L2: return l2_normalize(x, axes, epsilon);
     case GMILL_NORMALIZATION_INSTANCE: return layer_norm(x, axis_range(2, x.rank()), epsilon);
     case GMILL_NORMALIZATION_CHANNEL: return layer_norm(x, {1}, epsilon);
     case GMILL_NORMALIZATION_BATCH: return (x - mean) * (1 / sqrt(variance + epsilon));
@@ -70,8 +70,7 @@ gmill_status gmill_builder_cumulative_sum(gmill_builder* builder, const gmill_va
   return build(builder, "cumulative_sum", result, [&](gmill_builder& b) {
     const Tensor input = b.read(x);
     const int line = axis_of(axis, input.rank());
-    const auto in_order = [&](Tensor y) { return reverse ? flip(y, line) : y; };
-    return in_order(cumulative(Reduction::Sum, in_order(input), line, exclusive));
+    return cumulative(Reduction::Sum, input, line, exclusive, reverse);
   });
 }
 

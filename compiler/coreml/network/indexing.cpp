@@ -20,14 +20,13 @@ Combine combination(int64_t mode) {
 Tensor gather_slices(const Call& n) { return gather(n[0], n.whole(1), n.axis(integers(n).a())); }
 Tensor gather_along(const Call& n) { return gather_elements(n[0], n.whole(1), n.axis(integers(n).a())); }
 
-Tensor scatter_slices(const Call& n) {
+Tensor scatter(const Call& n) {
   const nn::Integers p = integers(n);
   const int axis = n.axis(p.a());
   const Tensor places = merge_axes(n.whole(1), 0, n[1].rank());
   Shape shape = n[0].shape();
   shape[axis] = places.size(0);
-  const Tensor updates = move_axis(reshape(n.real(2), shape), axis, 0);
-  return move_axis(scatter_at(move_axis(n.real(), axis, 0), {places}, updates, combination(p.b())), 0, axis);
+  return scatter_slices(n.real(), places, reshape(n.real(2), shape), axis, combination(p.b()));
 }
 
 Tensor scatter_points(const Call& n) {
@@ -44,23 +43,14 @@ Tensor reverse_each(const Call& n) {
   return reverse_sequences(n[0], n.whole(1), n.axis(p.a()), n.axis(p.b()));
 }
 
-Tensor non_zero(const Call& n) {
-  return swap_axes(unravel(true_positions(merge_axes(truth(n[0]), 0, n[0].rank())), n[0].shape()), 0, 1);
-}
-
-// Keeps the elements whose column less their row lies between the two.
-Tensor band(const Call& n, double low, double high) {
-  const Tensor offsets = diagonal_offsets(n.builder(), n[0].size(n.axis(-2)), n[0].size(-1));
-  const auto within = [](double offset) { return std::clamp<double>(offset, INT32_MIN, INT32_MAX); };
-  return where(both(less_equal(within(low), offsets), less_equal(offsets, within(high))), n.real(), 0);
-}
+Tensor non_zero(const Call& n) { return swap_axes(nonzero(truth(n[0])), 0, 1); }
 
 Tensor band_part(const Call& n) {
   const auto width = [](int64_t given) { return given < 0 ? infinity : static_cast<double>(given); };
-  return band(n, -width(integers(n).a()), width(integers(n).b()));
+  return keep_band(n.real(), -width(integers(n).a()), width(integers(n).b()));
 }
-Tensor lower_triangle(const Call& n) { return band(n, -infinity, static_cast<double>(integers(n).a())); }
-Tensor upper_triangle(const Call& n) { return band(n, static_cast<double>(integers(n).a()), infinity); }
+Tensor lower_triangle(const Call& n) { return keep_band(n.real(), -infinity, static_cast<double>(integers(n).a())); }
+Tensor upper_triangle(const Call& n) { return keep_band(n.real(), static_cast<double>(integers(n).a()), infinity); }
 
 Tensor one_of_many(const Call& n) {
   const auto p = n.parameters<nn::OneHot>();
@@ -81,7 +71,7 @@ Tensors suppress(const Call& n) {
 
 constexpr Kind table[] = {
     {930, "gather", gather_slices},
-    {935, "scatter", scatter_slices},
+    {935, "scatter", scatter},
     {940, "gatherND", [](const Call& n) { return gather_nd(n[0], n.whole(1), 0); }},
     {945, "scatterND", scatter_points},
     {952, "gatherAlongAxis", gather_along},

@@ -44,12 +44,9 @@ Tensor embedded(const Call& n, Tensor positions) {
 Tensor batched_matmul(const Call& n) {
   const auto p = n.parameters<nn::MatMul>();
   if (!n.has(1)) return dense(n, p, n.real());
-  const auto oriented = [](Tensor x, bool transposed) {
-    return transposed ? swap_axes(x, x.rank() - 2, x.rank() - 1) : x;
-  };
   const Tensor a = n.real(0), b = n.real(1);
-  return matmul(oriented(a.rank() == 1 ? unsqueeze(a, {0}) : a, p.transpose_a()),
-                oriented(b.rank() == 1 ? unsqueeze(b, {1}) : b, p.transpose_b()));
+  return matmul(transposed_if(p.transpose_a(), a.rank() == 1 ? unsqueeze(a, {0}) : a),
+                transposed_if(p.transpose_b(), b.rank() == 1 ? unsqueeze(b, {1}) : b));
 }
 
 Tensor dot(const Call& n) {
@@ -84,9 +81,8 @@ Tensor layer_normalization(const Call& n) {
                     n.weights(p.bias(), shape));
 }
 
-Tensor l2_normalize(const Call& n) {
-  const Tensor x = n.real();
-  return x / sqrt(sum_of_squares(x, axes_from(n, channel_axis)) + given_or(n.parameters<nn::Scalars>().a(), 1e-6));
+Tensor normalize_length(const Call& n) {
+  return l2_normalize(n.real(), axes_from(n, channel_axis), given_or(n.parameters<nn::Scalars>().a(), 1e-6));
 }
 
 Tensor local_response(const Call& n) {
@@ -96,16 +92,6 @@ Tensor local_response(const Call& n) {
       n.real(), [&](Tensor x) { return local_response_norm(x, p.size(), p.alpha(), p.beta(), given_or(p.bias(), 1)); });
 }
 
-using Reducer = Tensor (*)(Tensor, const Axes&);
-
-template <Reduction reduction>
-Tensor plain(Tensor x, const Axes& axes) {
-  return reduce(reduction, x, axes);
-}
-template <int p>
-Tensor norm(Tensor x, const Axes& axes) {
-  return lp_norm(x, axes, p);
-}
 Tensor position_of_max(Tensor x, const Axes& axes) {
   expect(axes.size() == 1, "it must search along one axis");
   return position_of_extreme(x, axes[0], true, false);
@@ -114,9 +100,8 @@ Tensor position_of_max(Tensor x, const Axes& axes) {
 Tensor reduce_image(const Call& n) {
   constexpr int64_t sum_of_logs = 3;
   const auto p = n.parameters<nn::Reduce>();
-  const Reducer reducer =
-      option<Reducer>(p.kind(), {sum, mean, plain<Reduction::Product>, sum, sum_of_squares, norm<1>, norm<2>,
-                                 plain<Reduction::Max>, plain<Reduction::Min>, position_of_max});
+  const Reducer reducer = option<Reducer>(
+      p.kind(), {sum, mean, product_over, sum, sum_of_squares, l1_norm, l2_norm, max_over, min_over, position_of_max});
   const auto [first, count] = option<std::pair<int, int>>(p.axes(), {{-3, 3}, {-2, 2}, {-3, 1}, {-2, 1}, {-1, 1}});
   const Tensor x = p.kind() == sum_of_logs ? log(n.real() + given_or(p.epsilon(), 1e-6)) : n.real();
   return reducer(x, axis_range(n.axis(first), n.axis(first) + count));
@@ -155,8 +140,7 @@ Tensor sorting_order(const Call& n) {
 Tensor cumulative_sum(const Call& n) {
   const auto p = n.parameters<nn::Integers>();
   const int axis = n.axis(n.has(1) ? static_cast<int64_t>(constant_number(n[1], "its axis")) : p.a());
-  const auto in_order = [&](Tensor x) { return p.c() != 0 ? flip(x, axis) : x; };
-  return in_order(cumulative(Reduction::Sum, in_order(n.real()), axis, p.b() != 0));
+  return cumulative(Reduction::Sum, n.real(), axis, p.b() != 0, p.c() != 0);
 }
 
 constexpr Kind table[] = {
@@ -164,7 +148,7 @@ constexpr Kind table[] = {
     {150, "embedding", [](const Call& n) { return as_pixel(embedded(n, flat_image(n, n.whole(0)))); }},
     {160, "batchnorm", batchnorm},
     {165, "mvn", mean_variance},
-    {170, "l2normalize", l2_normalize},
+    {170, "l2normalize", normalize_length},
     {175, "softmax", [](const Call& n) { return softmax(n.real(), {n.axis(channel_axis)}); }},
     {180, "lrn", local_response},
     {270, "dot", dot},
@@ -175,12 +159,12 @@ constexpr Kind table[] = {
     {1025, "argMax", find_extreme<true>},
     {1040, "embeddingND", [](const Call& n) { return embedded(n, n.whole(0)); }},
     {1045, "batchedMatmul", batched_matmul},
-    {1250, "reduceL1", reduce_axes<norm<1>>},
-    {1255, "reduceL2", reduce_axes<norm<2>>},
-    {1260, "reduceMax", reduce_axes<plain<Reduction::Max>, true>},
-    {1265, "reduceMin", reduce_axes<plain<Reduction::Min>, true>},
+    {1250, "reduceL1", reduce_axes<l1_norm>},
+    {1255, "reduceL2", reduce_axes<l2_norm>},
+    {1260, "reduceMax", reduce_axes<max_over, true>},
+    {1265, "reduceMin", reduce_axes<min_over, true>},
     {1270, "reduceSum", reduce_axes<sum, true>},
-    {1275, "reduceProd", reduce_axes<plain<Reduction::Product>, true>},
+    {1275, "reduceProd", reduce_axes<product_over, true>},
     {1280, "reduceMean", reduce_axes<mean>},
     {1285, "reduceLogSum", reduce_axes<log_sum>},
     {1290, "reduceSumSquare", reduce_axes<sum_of_squares>},

@@ -46,9 +46,7 @@ Tensor flatten(const Call& n) {
 }
 
 Tensor flatten_to_matrix(const Call& n) {
-  const Tensor x = n[0];
-  const int axis = number(n) == x.rank() ? x.rank() : n.axis(number(n));
-  return reshape(x, {element_count(sizes_of(x, 0, axis)), element_count(sizes_of(x, axis, x.rank()))});
+  return as_matrix(n[0], number(n) == n[0].rank() ? n[0].rank() : n.axis(number(n)));
 }
 
 Tensor reshape_keeping_rank(const Call& n) {
@@ -108,7 +106,7 @@ Tensor concat_rank5(const Call& n) {
 Tensor concat_any(const Call& n) {
   const auto p = n.parameters<nn::Integers>();
   const int axis = n.axis(p.a());
-  return p.b() != 0 ? merge_axes(stack(parts(n), axis + 1), axis, axis + 2) : concat(parts(n), axis);
+  return p.b() != 0 ? interleave(parts(n), axis) : concat(parts(n), axis);
 }
 
 Tensors split_evenly(const Call& n, int axis) {

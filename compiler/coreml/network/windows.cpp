@@ -1,6 +1,4 @@
 // Convolution, pooling, padding and resizing.
-#include <cmath>
-
 #include "compiler/coreml/network/call.hpp"
 #include "compiler/lower/boxes.hpp"
 #include "compiler/lower/convolution.hpp"
@@ -200,9 +198,7 @@ Tensor upsample(const Call& n) {
   for (const int i : {0, 1}) {
     const float factor =
         pair_item(p.fractional_factors(), i, static_cast<float>(pair_item<int64_t>(p.factors(), i, 1)));
-    const ResizedAxis axis = resized_by(x, n.axis(height_axis + i), n.scalar(factor));
-    // The samples follow the size, once that is rounded.
-    axes.push_back(factor == std::floor(factor) ? axis : resized_to(x, axis.axis, axis.size));
+    axes.push_back(resized_by_about(x, n.axis(height_axis + i), factor));
   }
   if (!p.linear()) return resize(x, axes, {Interpolation::Nearest, Sampling::Asymmetric, Rounding::Down});
   const Sampling sampling = option(p.sampling(), {Sampling::Asymmetric, Sampling::AlignCorners, Sampling::HalfPixel});

@@ -1,9 +1,8 @@
 // One operation, as the function that imports it sees it.
 #pragma once
 
-#include <initializer_list>
-
 #include "compiler/coreml/ops/scope.hpp"
+#include "compiler/import/choice.hpp"
 
 namespace gmill::coreml::ops {
 
@@ -50,12 +49,8 @@ class Call {
 
   // What a string selects. The first option is the default.
   template <class T>
-  T choice(Parameter name, std::initializer_list<std::pair<const char*, T>> options) const {
-    const std::string given = text(name, options.begin()->first);
-    for (const auto& [spelling, meaning] : options) {
-      if (given == spelling) return meaning;
-    }
-    fail(GMILL_UNSUPPORTED, "the ", name, " '", given, "' is not supported");
+  T choice(Parameter name, Choices<T> options) const {
+    return chosen(name, text(name, options.begin()->first), options);
   }
 
   const mil::Block& block(int index) const;

@@ -48,10 +48,7 @@ Tensor convert(const Call& n) {
 }
 
 // [count, rank]
-Tensor nonzero_coordinates(Tensor x) {
-  const Tensor places = true_positions(merge_axes(cast(x, DType::Bool), 0, x.rank()));
-  return cast(swap_axes(unravel(places, x.shape()), 0, 1), DType::I32);
-}
+Tensor nonzero_coordinates(Tensor x) { return cast(swap_axes(nonzero(x), 0, 1), DType::I32); }
 
 Tensor choose(const Call& n) {
   return n.has("a") ? where(cast(n["cond"], DType::Bool), n["a"], n["b"]) : nonzero_coordinates(n["cond"]);

@@ -1,6 +1,4 @@
 // Resizing, sampling and boxes. Images have their height and width last.
-#include <cmath>
-
 #include "compiler/coreml/ops/operations.hpp"
 #include "compiler/lower/boxes.hpp"
 #include "compiler/lower/sampling.hpp"
@@ -33,17 +31,11 @@ Tensor resize_to(const Call& n) {
   return nearest ? resize_nearest(x, sizes) : resize_linear(x, sizes, spacing_of(n));
 }
 
-// A fractional scale only gives the size, from which the true scale follows.
 Tensor upsample(const Call& n, const Resizing& resizing) {
   const Tensor x = n.x();
   expect_rank_from(x, 2, "the input");
-  std::vector<ResizedAxis> axes;
-  int axis = x.rank() - 2;
-  for (const double scale : {n.real("scale_factor_height", 1), n.real("scale_factor_width", 1)}) {
-    const ResizedAxis scaled = resized_by(x, axis, n.builder().scalar(DType::F32, scale));
-    axes.push_back(scale == std::floor(scale) ? scaled : resized_to(x, axis, scaled.size));
-    ++axis;
-  }
+  const std::vector axes{resized_by_about(x, x.rank() - 2, n.real("scale_factor_height", 1)),
+                         resized_by_about(x, x.rank() - 1, n.real("scale_factor_width", 1))};
   return resize(x, axes, resizing);
 }
 

@@ -126,10 +126,7 @@ Combine combination(const Call& n) {
 }
 
 Tensor scatter(const Call& n) {
-  const int axis = n.axis(n["data"].rank(), 0);
-  expect_rank(n["updates"], n["data"].rank(), "the updates");
-  const Tensor rows = move_axis(n["data"], axis, 0), updates = move_axis(n["updates"], axis, 0);
-  return move_axis(scatter_at(rows, {indices_of(n)}, updates, combination(n)), 0, axis);
+  return scatter_slices(n["data"], indices_of(n), n["updates"], n.axis(n["data"].rank(), 0), combination(n));
 }
 
 Tensor scatter_along_axis(const Call& n) {
@@ -152,9 +149,8 @@ Tensor one_hot_values(const Call& n) {
 }
 
 Tensor band_part(const Call& n) {
-  const Tensor ahead = diagonal_offsets(n.builder(), n.x().size(-2), n.x().size(-1));
   const auto width = [&](const char* side) { return n.integer(side, -1) < 0 ? any_size.max : n.real(side); };
-  return where(both(less_equal(-width("lower"), ahead), less_equal(ahead, width("upper"))), n.x(), 0);
+  return keep_band(n.x(), -width("lower"), width("upper"));
 }
 
 constexpr Operation table[] = {

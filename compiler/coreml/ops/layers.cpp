@@ -5,7 +5,6 @@
 #include "compiler/lower/norms.hpp"
 #include "compiler/lower/pooling.hpp"
 #include "compiler/lower/products.hpp"
-#include "compiler/lower/reductions.hpp"
 #include "compiler/lower/shaping.hpp"
 
 namespace gmill::coreml::ops {
@@ -68,10 +67,6 @@ Pooling read_pooling(const Call& n) {
   return {read_windows(n, n.integers("kernel_sizes", spatial_rank(n.x()), 1)), n.flag("ceil_mode") && !same_padding(n)};
 }
 
-Tensor transposed_if(bool asked, Tensor x) {
-  return asked && x.rank() > 1 ? swap_axes(x, x.rank() - 2, x.rank() - 1) : x;
-}
-
 Tensor linear(const Call& n) {
   const DType dtype = n.x().dtype();
   const Tensor product = matmul(n.x(), transposed_if(true, cast(n["weight"], dtype)));
@@ -106,7 +101,7 @@ Tensor normalize_layer(const Call& n) {
 Tensor normalize_length(const Call& n) {
   const Tensor x = n.x();
   expect_rank_from(x, 3, "the input");
-  return x / sqrt(sum_of_squares(x, axis_range(x.rank() - 3, x.rank())) + n.real("epsilon", 1e-6));
+  return l2_normalize(x, axis_range(x.rank() - 3, x.rank()), n.real("epsilon", 1e-6));
 }
 
 Tensor normalize_locally(const Call& n) {

@@ -12,17 +12,11 @@ Tensor kept_if_asked(const Call& n, Tensor reduced, const Axes& axes) {
   return n.flag("keep_dims") ? reduced : squeeze(reduced, axes);
 }
 
-template <auto reducer>
+template <Reducer reducer>
 Tensor over_axes(const Call& n) {
   const Axes axes = n.axes(n.x().rank());
   return kept_if_asked(n, reducer(n.x(), axes), axes);
 }
-
-template <Reduction reduction>
-constexpr auto plain = over_axes<[](Tensor x, const Axes& axes) { return reduce(reduction, x, axes); }>;
-
-template <int p>
-constexpr auto norm = over_axes<[](Tensor x, const Axes& axes) { return lp_norm(x, axes, p); }>;
 
 template <bool largest>
 Tensor extreme(const Call& n) {
@@ -44,8 +38,7 @@ Values top(const Call& n) {
 
 Tensor running_sum(const Call& n) {
   const int axis = n.axis(n.x().rank(), 0);
-  const auto in_order = [&](Tensor x) { return n.flag("reverse") ? flip(x, axis) : x; };
-  return in_order(cumulative(Reduction::Sum, in_order(n.x()), axis, n.flag("exclusive")));
+  return cumulative(Reduction::Sum, n.x(), axis, n.flag("exclusive"), n.flag("reverse"));
 }
 
 constexpr Operation table[] = {
@@ -53,15 +46,15 @@ constexpr Operation table[] = {
     {"cumsum", running_sum},
     {"reduce_argmax", extreme<true>},
     {"reduce_argmin", extreme<false>},
-    {"reduce_l1_norm", norm<1>},
-    {"reduce_l2_norm", norm<2>},
+    {"reduce_l1_norm", over_axes<l1_norm>},
+    {"reduce_l2_norm", over_axes<l2_norm>},
     {"reduce_log_sum", over_axes<log_sum>},
     {"reduce_log_sum_exp", over_axes<log_sum_exp>},
-    {"reduce_max", plain<Reduction::Max>},
-    {"reduce_mean", plain<Reduction::Mean>},
-    {"reduce_min", plain<Reduction::Min>},
-    {"reduce_prod", plain<Reduction::Product>},
-    {"reduce_sum", plain<Reduction::Sum>},
+    {"reduce_max", over_axes<max_over>},
+    {"reduce_mean", over_axes<mean>},
+    {"reduce_min", over_axes<min_over>},
+    {"reduce_prod", over_axes<product_over>},
+    {"reduce_sum", over_axes<sum>},
     {"reduce_sum_square", over_axes<sum_of_squares>},
     {"topk", top},
 };

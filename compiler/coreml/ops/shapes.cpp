@@ -39,7 +39,7 @@ Tensor reshape_like(const Call& n) {
 
 Tensor flatten(const Call& n) {
   const int rank = n.x().rank(), axis = n.integer("axis", 1) == rank ? rank : n.axis(rank, 1);
-  return merge_axes(merge_axes(n.x(), axis, rank), 0, axis);
+  return as_matrix(n.x(), axis);
 }
 
 // Only the axes that had size 1 when the model was converted go.
@@ -63,7 +63,7 @@ Tensor join(const Call& n) {
   const Tensors parts = n.tensors("values");
   if (parts[0].rank() == 0) return stack(parts, 0);
   const int axis = n.axis(parts[0].rank());
-  return n.flag("interleave") ? merge_axes(stack(parts, axis + 1), axis, axis + 2) : concat(parts, axis);
+  return n.flag("interleave") ? interleave(parts, axis) : concat(parts, axis);
 }
 
 Values cut(const Call& n) {

@@ -1,8 +1,8 @@
-// The activations that recurrent layers and fused operators name in their attributes.
+#include "compiler/onnx/ops/named_activations.hpp"
+
 #include <algorithm>
 
 #include "compiler/lower/activations.hpp"
-#include "compiler/onnx/ops/named_activations.hpp"
 
 namespace gmill::onnx {
 namespace {

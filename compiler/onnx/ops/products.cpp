@@ -13,7 +13,7 @@ Tensor general_product(const Call& n, Tensor a, Tensor b) {
   const auto oriented = [&](Tensor x, const char* transposed, const char* batch_transposed) {
     if (x.rank() < 2) return x;
     if (n.flag(batch_transposed)) x = move_axis(x, 0, x.rank() - 2);
-    return n.flag(transposed) ? swap_axes(x, x.rank() - 2, x.rank() - 1) : x;
+    return transposed_if(n.flag(transposed), x);
   };
   const Tensor product =
       matmul(oriented(widen(a), "transA", "transBatchA"), oriented(widen(b), "transB", "transBatchB"));

@@ -10,18 +10,6 @@
 namespace gmill::onnx {
 namespace {
 
-using Reducer = Tensor (*)(Tensor, const Axes&);
-
-template <Reduction reduction>
-Tensor plain(Tensor x, const Axes& axes) {
-  return reduce(reduction, x, axes);
-}
-
-template <int p>
-Tensor norm(Tensor x, const Axes& axes) {
-  return lp_norm(x, axes, p);
-}
-
 template <Reducer reducer>
 Tensor over_axes(const Call& n) {
   Axes axes = resolve_axes(n.constant_operand("axes", 1).value_or(Integers{}), n[0].rank());
@@ -62,8 +50,7 @@ Values cross_entropy_loss(const Call& n) {
 template <Reduction reduction>
 Tensor running(const Call& n) {
   const int axis = resolve_axis(constant_integers(reshape(n[1], {}), "its axis")[0], n[0].rank());
-  const auto in_order = [&](Tensor x) { return n.flag("reverse") ? flip(x, axis) : x; };
-  return in_order(cumulative(reduction, in_order(n[0]), axis, n.flag("exclusive")));
+  return cumulative(reduction, n[0], axis, n.flag("exclusive"), n.flag("reverse"));
 }
 
 constexpr Operator table[] = {
@@ -75,14 +62,14 @@ constexpr Operator table[] = {
     {"GlobalMaxPool", [](const Call& n) { return reduce(Reduction::Max, n[0], spatial_axes(n)); }},
     {"LogCumSumExp", [](const Call& n) { return cumulative_log_sum_exp(n[0], n.axis(0)); }},
     {"NegativeLogLikelihoodLoss", [](const Call& n) { return likelihood_loss(n, n[0]); }},
-    {"ReduceL1", over_axes<norm<1>>},
-    {"ReduceL2", over_axes<norm<2>>},
+    {"ReduceL1", over_axes<l1_norm>},
+    {"ReduceL2", over_axes<l2_norm>},
     {"ReduceLogSum", over_axes<log_sum>},
     {"ReduceLogSumExp", over_axes<log_sum_exp>},
-    {"ReduceMax", over_axes<plain<Reduction::Max>>},
+    {"ReduceMax", over_axes<max_over>},
     {"ReduceMean", over_axes<mean>},
-    {"ReduceMin", over_axes<plain<Reduction::Min>>},
-    {"ReduceProd", over_axes<plain<Reduction::Product>>},
+    {"ReduceMin", over_axes<min_over>},
+    {"ReduceProd", over_axes<product_over>},
     {"ReduceSum", over_axes<sum>},
     {"ReduceSumSquare", over_axes<sum_of_squares>},
     {"SoftmaxCrossEntropyLoss", cross_entropy_loss},

@@ -24,8 +24,6 @@ Values best(const Call& n) {
   return {ranked.values, ranked.positions};
 }
 
-Tensor non_zero(const Call& n) { return unravel(true_positions(flattened(cast(n[0], DType::Bool))), n[0].shape()); }
-
 Tensor compress(const Call& n) {
   const Tensor places = true_positions(flattened(n[1]));
   return n.has("axis") ? gather(n[0], places, n.axis()) : gather(flattened(n[0]), places, 0);
@@ -90,7 +88,7 @@ constexpr Operator table[] = {
     {"ArgMin", extreme<false>},
     {"Compress", compress},
     {"NonMaxSuppression", non_max_suppression},
-    {"NonZero", non_zero},
+    {"NonZero", [](const Call& n) { return nonzero(n[0]); }},
     {"TfIdfVectorizer", tf_idf},
     {"TopK", best},
     {"Unique", unique},

@@ -43,7 +43,7 @@ Tensor reshape_to(const Call& n) {
 
 Tensor flatten(const Call& n) {
   const int rank = n[0].rank(), axis = n.integer("axis", 1) == rank ? rank : n.axis(1);
-  return reshape(n[0], {element_count(sizes_of(n[0], 0, axis)), element_count(sizes_of(n[0], axis, rank))});
+  return as_matrix(n[0], axis);
 }
 
 // A dynamic axis stays, so long as it does not turn out to be 1.
