@@ -37,12 +37,6 @@ struct Branch {
   }
 };
 
-bool mentions(const Dim& size, const Shape& symbols) {
-  SymbolSet used;
-  used.add(size);
-  return used.meets(symbols);
-}
-
 }  // namespace
 
 Tensor Builder::capture(Tensor outer) {

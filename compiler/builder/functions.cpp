@@ -70,6 +70,18 @@ bool SymbolSet::meets(const Shape& symbols) const {
   return std::ranges::any_of(symbols, [&](const Dim& symbol) { return seen_.contains(symbol); });
 }
 
+bool mentions(const Dim& dim, const Shape& symbols) {
+  SymbolSet found;
+  found.add(dim);
+  return found.meets(symbols);
+}
+
+bool mentions(const Op& op, const Shape& symbols) {
+  SymbolSet found;
+  found.add(op);
+  return found.meets(symbols);
+}
+
 Shape bound_symbols(const Function& function) {
   Shape symbols;
   for (const Node& node : function.nodes)

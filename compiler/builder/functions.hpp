@@ -21,6 +21,10 @@ class SymbolSet {
   std::unordered_set<Dim, DimHash> seen_;
 };
 
+// Whether a size or an operator has any of the symbols.
+bool mentions(const Dim& dim, const Shape& symbols);
+bool mentions(const Op& op, const Shape& symbols);
+
 // The symbols that the function's own nodes bind in mid-run.
 Shape bound_symbols(const Function& function);
 

@@ -3,6 +3,7 @@
 
 #include "compiler/builder/elementwise.hpp"
 #include "compiler/builder/movement.hpp"
+#include "compiler/lower/shaping.hpp"
 #include "compiler/passes/pattern.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/shapes.hpp"
@@ -74,12 +75,6 @@ Tensor unscaled(const Rewriter& rewriter, Tensor x, double& scale) {
   return view ? emit(*view.op, {inner}) : inner;
 }
 
-Tensor transposed(Tensor x) {
-  Axes order = row_major(x.rank());
-  std::swap(order[x.rank() - 2], order[x.rank() - 1]);
-  return permute(x, order);
-}
-
 }  // namespace
 
 Tensor recognise_attention(const Rewriter& rewriter, Tensor y) {
@@ -104,13 +99,13 @@ Tensor recognise_attention(const Rewriter& rewriter, Tensor y) {
   // Otherwise a mask might stretch one key over many values, or one value over many keys.
   if (pair[1].size(-1) != v.size(-2)) return {};
   Tensor q = unscaled(rewriter, pair[0], scores->scale);
-  const Tensor k = transposed(unscaled(rewriter, pair[1], scores->scale));
+  const Tensor k = lower::transposed_if(true, unscaled(rewriter, pair[1], scores->scale));
   Shape queries = q.shape();
   queries[q.rank() - 2] = weights.size(-2);
   q = broadcast_to(q, queries);
 
   Tensors inputs{q, k, v};
-  if (scores->mask) inputs.push_back(with_rank(scores->mask, 2));
+  if (scores->mask) inputs.push_back(lower::with_rank(scores->mask, 2));
   return emit(Attention{.scale = static_cast<float>(scores->scale), .zero_masked_rows = guarded}, inputs);
 }
 

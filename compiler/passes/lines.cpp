@@ -91,7 +91,7 @@ Tensor absorb_scale_and_bias(const Rewriter& rewriter, Tensor y) {
   if (!norm || !rewriter.is_single_use(normalised)) return {};
   const bool plain = norm.inputs.size() == 1;
   if (!plain && !(is_constant(norm.inputs[1]) && is_constant(norm.inputs[2]) && rewriter.may_round())) return {};
-  const Tensor line = along(operand, normalised.shape(), norm->axes);
+  const Tensor line = on_axes(operand, normalised.shape(), norm->axes);
   if (!line || !is_static(line.shape())) return {};
 
   const auto filled = [&](double value) { return broadcast_to(y.builder().scalar(DType::F32, value), line.shape()); };

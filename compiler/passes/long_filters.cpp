@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/builder/constants.hpp"
+#include "compiler/lower/shaping.hpp"
 #include "compiler/passes/bilinear.hpp"
 #include "compiler/passes/filter.hpp"
 #include "compiler/passes/rules.hpp"
@@ -55,13 +56,6 @@ std::optional<Bilinear> cheapest_method(const Sizes& sizes) {
   return best == methods.end() ? std::nullopt : std::optional(*best);
 }
 
-Tensor move_axis(Tensor x, int from, int to) {
-  Axes order = row_major(x.rank());
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, from);
-  return permute(x, order);
-}
-
 Tensor times(const std::vector<float>& matrix, Tensor x) {
   const int64_t depth = x.size(-2).value();
   return emit(MatMul{}, {x.builder().constant(DType::F32, {std::ssize(matrix) / depth, depth}, matrix.data()), x});
@@ -69,7 +63,7 @@ Tensor times(const std::vector<float>& matrix, Tensor x) {
 
 // [batch, tiles, inputs, channels * the other spatial axes]
 Tensor tiles_of(Tensor x, int axis, const Dim& before, int64_t tiles, const Bilinear& method) {
-  x = move_axis(x, axis, 1);
+  x = lower::move_axis(x, axis, 1);
   const Shape shape = x.shape();
   const Dim columns = element_count(Shape(shape.begin() + 2, shape.end()));
   const Dim after = (tiles - 1) * method.outputs() + method.inputs - before - shape[1];
@@ -81,7 +75,7 @@ Tensor tiles_of(Tensor x, int axis, const Dim& before, int64_t tiles, const Bili
 Tensor transformed_weights(Tensor weights, int axis, const Bilinear& method, const std::vector<float>& matrix) {
   const Dim channels = weights.size(-2), outputs = weights.size(-1), groups = method.inputs / method.block;
   const Dim pairs = floor_div(element_count(weights.shape()), method.taps), taps = floor_div(pairs, channels * outputs);
-  const Tensor points = times(matrix, reshape(move_axis(weights, axis - 1, 0), {method.taps, pairs}));
+  const Tensor points = times(matrix, reshape(lower::move_axis(weights, axis - 1, 0), {method.taps, pairs}));
   const Tensor blocks = reshape(points, {groups, method.block, method.block, taps, channels, outputs});
   return reshape(permute(blocks, {0, 3, 1, 4, 2, 5}), {groups, taps * method.block * channels, method.block * outputs});
 }
@@ -109,7 +103,7 @@ Tensor transformed(Filter filter, int axis, const Bilinear& method, const Shape&
     joined.push_back(result[other]);
     if (other < axis) ++place;
   }
-  return reshape(move_axis(slice(reshape(y, joined), 1, 0, length), 1, place), result);
+  return reshape(lower::move_axis(slice(reshape(y, joined), 1, 0, length), 1, place), result);
 }
 
 }  // namespace

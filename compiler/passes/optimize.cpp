@@ -45,22 +45,13 @@ Function simplify(Function function, gmill_optimization preference) {
   return merge_siblings(std::move(function));
 }
 
-void optimize_bodies(Function& function, const CompileOptions& options) {
-  for (Node& node : function.nodes) {
-    if (bodies_of(node.op).empty()) continue;
-    std::vector<Attribute> attributes = node.op.attributes();
-    for (Attribute& attribute : attributes)
-      for (Body& body : attribute.bodies) body = std::make_shared<Function>(optimize(*body, options));
-    node.op = node.op.with(attributes);
-  }
-}
-
 }  // namespace
 
 Function optimize(Function function, const CompileOptions& options) {
   const gmill_optimization preference = options.optimization;
   if (preference != GMILL_OPTIMIZE_NONE) function = simplify(std::move(function), preference);
-  optimize_bodies(function, options);
+  for (Node& node : function.nodes)
+    node.op = with_bodies(node.op, [&](Function body) { return optimize(std::move(body), options); });
   function = pack_weights(function, options);
   return fold_constants(std::move(function), preference);
 }

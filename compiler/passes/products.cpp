@@ -26,7 +26,7 @@ Tensor fold_output_scale(const Rewriter& rewriter, Tensor y) {
   if (!scale) scale = y.builder().scalar(DType::F32, -1);
 
   const Op op = op_of(product);
-  Tensor channels = along(scale, product.shape(), {channel_axis(op, product.rank())});
+  Tensor channels = on_axes(scale, product.shape(), {channel_axis(op, product.rank())});
   if (!channels || !all_elements(channels, is_finite)) return {};
   const Tensor x = inputs_of(product)[0], weights = inputs_of(product)[1];
   if (op.as<Conv>()) channels = reshape(channels, {weights.size(0), 1, weights.size(2)});

@@ -115,7 +115,7 @@ class Recurrences {
       const auto bare = any(product, has_constant_weights);
       if (matches(sequences[i], bare | (bare + any(bias, is_constant))) && producer<MatMul>(product)) {
         const Tensors operands = inputs_of(product);
-        bias = along(bias ? bias : product.builder().scalar(DType::F32, 0), product.shape(), {2});
+        bias = on_axes(bias ? bias : product.builder().scalar(DType::F32, 0), product.shape(), {2});
         if (bias && operands[1].rank() == 2 && operands[1].size(0).value() <= max_width) {
           sources.push_back(in_order(operands[0], group, *group[i]));
           weights.push_back(operands[1]);

@@ -4,6 +4,7 @@
 
 #include "compiler/builder/elementwise.hpp"
 #include "compiler/builder/movement.hpp"
+#include "compiler/lower/shaping.hpp"
 #include "compiler/passes/pattern.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/shapes.hpp"
@@ -75,7 +76,7 @@ class RunFinder {
   Tensor recomputed(Tensor x, Runs runs, int depth) {
     const Tensors whole = inputs_of(x);
     const auto operand = [&](Tensor input) {
-      return runs_of(with_rank(input, x.rank()), runs, input.rank() == x.rank() && owns(rewriter_, whole, input),
+      return runs_of(lower::with_rank(input, x.rank()), runs, input.rank() == x.rank() && owns(rewriter_, whole, input),
                      depth + 1);
     };
     if (const auto map = producer<Map>(x); map && std::ranges::all_of(whole, is_static, &Tensor::shape)) {

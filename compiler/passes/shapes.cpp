@@ -11,13 +11,7 @@
 
 namespace gmill {
 
-Tensor with_rank(Tensor x, int rank) {
-  Shape shape = x.shape();
-  shape.insert(shape.begin(), std::max(rank - x.rank(), 0), 1);
-  return reshape(x, shape);
-}
-
-Tensor along(Tensor operand, const Shape& shape, const Axes& axes) {
+Tensor on_axes(Tensor operand, const Shape& shape, const Axes& axes) {
   const int missing = static_cast<int>(shape.size()) - operand.rank();
   if (missing < 0) return {};
   Shape own, full;

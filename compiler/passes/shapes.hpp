@@ -6,11 +6,8 @@
 
 namespace gmill {
 
-// x with leading axes of size 1, up to `rank`.
-Tensor with_rank(Tensor x, int rank);
-
 // An operand that broadcasts to `shape`, with just the sizes of `axes`. Absent if it varies along any other axis.
-Tensor along(Tensor operand, const Shape& shape, const Axes& axes);
+Tensor on_axes(Tensor operand, const Shape& shape, const Axes& axes);
 
 // Some positions along an axis.
 struct Interval {

@@ -68,7 +68,7 @@ class Siblings {
         Shape channels(rank - axis, 1);
         channels[0] = width(*sibling);
         const Tensor part = rewriter.copy_of(sibling->inputs[i]);
-        parts.push_back(i == 1 ? part : reshape(along(part, shape(*sibling), {axis}), channels));
+        parts.push_back(i == 1 ? part : reshape(on_axes(part, shape(*sibling), {axis}), channels));
       }
       inputs[i] = concat(parts, i == 1 ? inputs[i].rank() - 1 : 0);
     }

@@ -5,6 +5,7 @@
 #include "compiler/builder/affine.hpp"
 #include "compiler/builder/elementwise.hpp"
 #include "compiler/builder/movement.hpp"
+#include "compiler/lower/shaping.hpp"
 #include "compiler/passes/pattern.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/shapes.hpp"
@@ -24,13 +25,13 @@ Tensor gather_one_hot(const Rewriter& /*rewriter*/, Tensor y) {
   if (!matches(one_hot, call(Cast, hit) | call(Select, hit, exactly(1), exactly(0)))) return {};
   if (!is_constant(table) || table.rank() != 2 || (x.rank() > 0 && x.size(-1) != 1)) return {};
 
-  const Tensor labels = along(classes, one_hot.shape(), {one_hot.rank() - 1});
+  const Tensor labels = on_axes(classes, one_hot.shape(), {one_hot.rank() - 1});
   const std::optional<Affine> range = labels ? as_affine(labels) : std::nullopt;
   if (!range || range->start != 0 || range->steps[0] != 1) return {};
   if (!all_elements(table, [](float number) { return std::isfinite(number); })) return {};
 
   const auto rows = static_cast<double>(table.size(0).value());
-  const Tensor value = index(with_rank(x, one_hot.rank()), one_hot.rank() - 1, 0);
+  const Tensor value = index(lower::with_rank(x, one_hot.rank()), one_hot.rank() - 1, 0);
   // Every value outside the classes goes to -1 or `rows`, which both name the last row.
   return gather(pad(table, 0, 0, 1), map(Clamp, {value, -1, rows}), 0);
 }
@@ -50,7 +51,7 @@ Tensor map_the_table(const Rewriter& rewriter, Tensor y) {
   Axes row_axes;
   for (int axis = lookup.inputs[1].rank(); axis < y.rank(); ++axis) row_axes.push_back(axis);
   for (Tensor& input : map.inputs) {
-    input = input == rows ? table : is_constant(input) ? along(input, y.shape(), row_axes) : Tensor();
+    input = input == rows ? table : is_constant(input) ? on_axes(input, y.shape(), row_axes) : Tensor();
     if (!input) return {};
   }
   return gather(emit(*map.op, map.inputs), lookup.inputs[1], 0);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "compiler/builder/movement.hpp"
+#include "compiler/lower/shaping.hpp"
 #include "compiler/passes/pattern.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/shapes.hpp"
@@ -32,7 +33,8 @@ bool is_mostly_kept(Tensor x) {
 // The operands of a Map that are variable and that broadcasting does not enlarge.
 Tensors full_operands(Tensor y) {
   Tensors operands = producer<Map>(y).inputs;
-  std::erase_if(operands, [&](Tensor x) { return is_constant(x) || with_rank(x, y.rank()).shape() != y.shape(); });
+  std::erase_if(operands,
+                [&](Tensor x) { return is_constant(x) || lower::with_rank(x, y.rank()).shape() != y.shape(); });
   return operands;
 }
 
@@ -59,7 +61,7 @@ Tensor operand_to_fuse(const Rewriter& rewriter, Tensor y, bool (*accepts)(Tenso
 
 // Computes the Map y in the arrangement that its operand `viewed` had before its view.
 Tensor map_before_view(Tensor y, Tensor viewed) {
-  const auto view = producer<View>(with_rank(viewed, y.rank()));
+  const auto view = producer<View>(lower::with_rank(viewed, y.rank()));
   if (!view || view.inputs[0] != inputs_of(viewed)[0]) return {};
   auto map = producer<Map>(y);
   for (Tensor& input : map.inputs) {
@@ -68,7 +70,7 @@ Tensor map_before_view(Tensor y, Tensor viewed) {
       continue;
     }
     if (input.rank() == 0) continue;
-    input = with_rank(input, y.rank());
+    input = lower::with_rank(input, y.rank());
     View back{Shape(y.rank()), std::vector<ViewAxis>(view.inputs[0].rank(), {1})};
     for (int axis = 0; axis < y.rank(); ++axis) {
       const int source = view->axes[axis].source;
@@ -84,7 +86,7 @@ Tensor map_before_view(Tensor y, Tensor viewed) {
 // An operand that broadcasts to `shape`, made to broadcast in the same way to `before`, which is reshaped to that.
 Tensor operand_before_reshape(Tensor operand, const Shape& shape, const Shape& before) {
   if (operand.rank() == 0) return operand;
-  Shape own = with_rank(operand, static_cast<int>(shape.size())).shape();
+  Shape own = lower::with_rank(operand, static_cast<int>(shape.size())).shape();
   if (own == shape) return reshape(operand, before);
 
   // Axes at either end that the reshape leaves alone may vary.
@@ -98,7 +100,7 @@ Tensor operand_before_reshape(Tensor operand, const Shape& shape, const Shape& b
 
   // A constant may also vary over the first axes between them, if it is spelled out along all that they share.
   if (!is_constant(operand)) return {};
-  Shape spelled = with_rank(operand, static_cast<int>(shape.size())).shape();
+  Shape spelled = lower::with_rank(operand, static_cast<int>(shape.size())).shape();
   Dim taken = 1, given = 1;
   for (size_t i = front, j = front; taken != given || own != Shape(own.size(), 1);) {
     if (taken.typical() <= given.typical()) {

@@ -1,7 +1,5 @@
 #include "compiler/streaming/sizes.hpp"
 
-#include "compiler/builder/functions.hpp"
-
 namespace gmill::streaming {
 
 Dim substitute(const Dim& dim, const Replacement& replace) {
@@ -16,18 +14,6 @@ Op substitute(const Op& op, const Replacement& replace) {
   for (Attribute& attribute : attributes)
     for (Dim& dim : attribute.dims) dim = substitute(dim, replace);
   return op.with(attributes);
-}
-
-bool mentions(const Dim& dim, const Shape& symbols) {
-  SymbolSet found;
-  found.add(dim);
-  return found.meets(symbols);
-}
-
-bool mentions(const Op& op, const Shape& symbols) {
-  SymbolSet found;
-  found.add(op);
-  return found.meets(symbols);
 }
 
 }  // namespace gmill::streaming

@@ -1,9 +1,9 @@
-// Replacing and finding the symbols in sizes.
+// Replacing and adding the symbols in sizes.
 #pragma once
 
 #include <functional>
 
-#include "runtime/ir/op.hpp"
+#include "compiler/builder/functions.hpp"
 
 namespace gmill::streaming {
 
@@ -12,10 +12,6 @@ using Replacement = std::function<Dim(const Dim& symbol)>;
 
 Dim substitute(const Dim& dim, const Replacement& replace);
 Op substitute(const Op& op, const Replacement& replace);
-
-// Whether a size or an operator has any of the symbols.
-bool mentions(const Dim& dim, const Shape& symbols);
-bool mentions(const Op& op, const Shape& symbols);
 
 // A symbol for a function that is already built, and whose own symbols count from 0.
 class NewSymbols {

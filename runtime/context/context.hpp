@@ -27,7 +27,6 @@ class Context {
   void set_device(const gmill_device* device, uint32_t flags);
   void set_allocator(Allocator Host::* which, const Allocator& allocator);
 
-  gmill_argument_type argument_type() const { return argument_type_; }
   void set_argument_type(gmill_argument_type type);
   void prepare(const char* function, std::span<gmill_shape> bounds, uint32_t flags);
   void execute(Instance& instance, std::span<gmill_argument> arguments, Instance::Bytes workspace, size_t set = 0);

@@ -30,6 +30,13 @@ class Constraints {
   // The model's node that is being derived, for messages.
   std::string node;
 
+  // For running a shape rule again, on operands that it has accepted: what it demands is then of no interest.
+  static Constraints unheeded() {
+    Constraints constraints;
+    constraints.conditional = true;
+    return constraints;
+  }
+
   void require(Relation relation, const Dim& left, const Dim& right, std::string_view subject);
   void at_most(const Dim& left, const Dim& right, std::string_view subject);
   void at_least(const Dim& left, const Dim& right, std::string_view subject);

@@ -91,4 +91,12 @@ std::vector<Body> bodies_of(const Op& op) {
   return bodies;
 }
 
+Op with_bodies(const Op& op, const std::function<Function(Function)>& change) {
+  if (bodies_of(op).empty()) return op;
+  std::vector<Attribute> attributes = op.attributes();
+  for (Attribute& attribute : attributes)
+    for (Body& body : attribute.bodies) body = std::make_shared<Function>(change(*body));
+  return op.with(attributes);
+}
+
 }  // namespace gmill

@@ -2,6 +2,7 @@
 // Types are never given, only derived: adding a node runs its shape rule.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -68,6 +69,8 @@ struct Function {
 
 // The bodies among an operator's attributes, in order.
 std::vector<Body> bodies_of(const Op& op);
+// The same operator, with each body replaced by what `change` makes of a copy.
+Op with_bodies(const Op& op, const std::function<Function(Function)>& change);
 
 // A weight that can be given a new value in a compiled graph.
 struct Reloadable {

@@ -28,8 +28,7 @@ constexpr std::array<TypeInfo, static_cast<size_t>(DType::Count)> types{{
     {GMILL_BOOL, "bool"},
 }};
 
-}  // namespace
-
+// The elements that one matrix fills in panels, or a bound on that where its sizes vary.
 Dim packed_matrix_size(const Dim& depth, const Dim& columns) {
   if (depth.is_constant() && columns.is_constant()) {
     // The checked product comes first, so that the plain arithmetic below cannot overflow.
@@ -38,6 +37,8 @@ Dim packed_matrix_size(const Dim& depth, const Dim& columns) {
   }
   return (depth + 1) * ceil_div(columns, panel_width) * panel_width + panel_width;
 }
+
+}  // namespace
 
 Dim byte_size(const TensorType& type) {
   if (type.storage == Storage::Strided) return element_count(type.shape) * size_of(type.dtype);

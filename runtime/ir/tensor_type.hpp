@@ -32,8 +32,6 @@ struct TensorType {
   bool operator==(const TensorType&) const = default;
 };
 
-// The elements that one matrix fills in panels, or a bound on that where its sizes vary.
-Dim packed_matrix_size(const Dim& depth, const Dim& columns);
 // The bytes that a value of this type fills when it is stored without gaps.
 Dim byte_size(const TensorType& type);
 

@@ -208,8 +208,7 @@ Results Attention::infer(Types inputs, Constraints& constraints) const {
 }
 
 AxisMap Attention::reads(Types inputs, int axis) const {
-  Constraints unused{};
-  unused.conditional = true;
+  Constraints unused = Constraints::unheeded();
   const Shape shape = result_shape(inputs, unused);
   const int back = static_cast<int>(shape.size()) - axis;
   AxisMap map;

@@ -18,8 +18,7 @@ Shape result_shape(const Conv& op, Types inputs, Constraints& constraints) {
 }
 
 Shape result_shape(const Conv& op, Types inputs) {
-  Constraints unused{};
-  unused.conditional = true;
+  Constraints unused = Constraints::unheeded();
   return result_shape(op, inputs, unused);
 }
 

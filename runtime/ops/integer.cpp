@@ -139,8 +139,7 @@ Results IntegerConv::infer(Types inputs, Constraints& constraints) const {
 
 AxisMap IntegerConv::reads(Types inputs, int axis) const {
   if (axis == 1) return AxisMap(inputs.size());
-  Constraints unused{};
-  unused.conditional = true;
+  Constraints unused = Constraints::unheeded();
   const Shape shape = result_shape(*this, inputs, unused);
   AxisMap map{{AxisRead::Pointwise, axis}, {AxisRead::Shared}};
   if (axis >= 2 && windows[axis - 2] != Window{}) map[0] = {AxisRead::Windowed, axis, windows[axis - 2]};

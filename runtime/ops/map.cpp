@@ -121,8 +121,7 @@ Results Map::infer(Types inputs, Constraints& constraints) const {
 }
 
 AxisMap Map::reads(Types inputs, int axis) const {
-  Constraints unused{};
-  unused.conditional = true;
+  Constraints unused = Constraints::unheeded();
   const Shape shape = broadcast_shape(inputs, unused);
   AxisMap map;
   for (const TensorType& input : inputs) map.push_back(broadcast_read(input.shape, shape, axis));

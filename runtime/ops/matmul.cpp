@@ -119,8 +119,7 @@ Results MatMul::infer(Types inputs, Constraints& constraints) const {
 }
 
 AxisMap MatMul::reads(Types inputs, int axis) const {
-  Constraints unused{};
-  unused.conditional = true;
+  Constraints unused = Constraints::unheeded();
   const Shape shape = product_shape(inputs, unused);
   const int back = static_cast<int>(shape.size()) - axis;
   AxisMap map;

@@ -58,19 +58,6 @@ std::shared_ptr<const Weight> shared(std::shared_ptr<const Weight> weight, Expan
   return weights.emplace(key, std::move(weight))->second;
 }
 
-void expand_bodies(Node& node, ExpandedWeights& weights) {
-  if (bodies_of(node.op).empty()) return;
-  std::vector<Attribute> attributes = node.op.attributes();
-  for (Attribute& attribute : attributes) {
-    for (Body& body : attribute.bodies) {
-      auto copy = std::make_shared<Function>(*body);
-      expand_constants(*copy, weights);
-      body = std::move(copy);
-    }
-  }
-  node.op = node.op.with(attributes);
-}
-
 }  // namespace
 
 bool is_constant_node(const Node& node, const std::vector<bool>& constant) {
@@ -120,7 +107,12 @@ void expand_constants(Function& function, ExpandedWeights& weights) {
   for (size_t i = 0; i < results.size(); ++i)
     function.values[opening.outputs[i].value].weight = shared(results[i], weights);
 
-  for (Node& node : in_calls) expand_bodies(node, weights);
+  for (Node& node : in_calls) {
+    node.op = with_bodies(node.op, [&](Function body) {
+      expand_constants(body, weights);
+      return body;
+    });
+  }
   set_nodes(function, std::move(in_calls));
 }
 

@@ -25,7 +25,7 @@ std::vector<float> multiply(const kernels::Kernels& kernels, Method method, cons
   std::vector<float> stored(method == Method::Paired ? half.panels().size : half.size());
   if (method == Method::Paired) {
     pack_panels(kernels, half.panels(), depth, columns, {right.data(), columns, 1}, stored.data());
-    read_panels(gemm, half.panels(), stored.data());
+    gemm.b = stored.data(), gemm.b_step = half.panels().width, gemm.b_panel = half.panels().stride;
     kernels.paired_gemm(gemm, options);
   } else {
     half.encode(kernels, right.data(), columns, panel_width, stored.data());

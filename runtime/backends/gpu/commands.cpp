@@ -4,6 +4,7 @@
 #include "runtime/api/arrays.hpp"
 #include "runtime/backends/gpu/handles.hpp"
 #include "runtime/backends/gpu/program.hpp"
+#include "runtime/graph/graph.hpp"
 
 using namespace gmill;
 using namespace gmill::gpu;
@@ -15,8 +16,6 @@ gpu::Program& program_of(gmill_context* context, const char* function) {
   device::check(gmill_internal_get_program(context, function, &program));
   return static_cast<gpu::Program&>(*program);
 }
-
-size_t argument_count(const Function& function) { return function.outputs.size() + function.inputs.size(); }
 
 // One call of gmill_gpu_encode. Until it has succeeded, it owns the states that it makes.
 class Encoding {
