@@ -4,7 +4,6 @@
 #include <atomic>
 #include <thread>
 
-#include "graphmill/limits.h"
 #include "runtime/error.hpp"
 
 namespace gmill {

@@ -1,11 +1,10 @@
 // The C API of graphmill/compile.h.
 #include <algorithm>
 
-#include "compiler/builder/cancellation.hpp"
+#include "compiler/api/compile_with.hpp"
 #include "compiler/compile.hpp"
 #include "runtime/api/guard.hpp"
-#include "runtime/ir/layout.hpp"
-#include "runtime/memory.hpp"
+#include "runtime/graph/tensors.hpp"
 
 namespace gmill {
 namespace {
@@ -24,28 +23,6 @@ Range range_of(const std::string& input, int64_t min, int64_t max) {
   return range;
 }
 
-std::shared_ptr<const Weight> copy_of(const std::string& input, const gmill_tensor& tensor) {
-  const std::optional<DType> dtype = from_public(tensor.type);
-  if (!dtype) fail(GMILL_INVALID_ARGUMENT, "the value of '", input, "' has an unknown type");
-  check_rank(input, tensor.rank);
-  const std::span shape(tensor.shape, tensor.rank), strides(tensor.strides, tensor.rank);
-  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
-    fail(GMILL_INVALID_ARGUMENT, "the value of '", input, "' has a negative size");
-
-  const TensorType type{*dtype, Shape(shape.begin(), shape.end())};
-  const auto size = static_cast<size_t>(byte_size(type).value());
-  const bool has_strides = size > 0 && std::ranges::any_of(strides, [](int64_t stride) { return stride != 0; });
-  const Layout given{0, Shape(strides.begin(), strides.end())};
-  if (has_strides && !same_strides(type.shape, given, dense(type.shape, row_major(type.rank()))))
-    fail(GMILL_INVALID_ARGUMENT, "the value of '", input, "' must be row-major");
-  if (const size_t available = tensor.data ? tensor.size : 0; available < size)
-    fail(GMILL_INVALID_ARGUMENT, "the value of '", input, "' has ", available, " bytes, but ", type, " needs ", size);
-
-  const auto block = std::make_shared<Block>(static_cast<int64_t>(size));
-  std::copy_n(static_cast<const std::byte*>(tensor.data), size, block->data());
-  return std::make_shared<Weight>(Weight{type, {block->data(), size}, block});
-}
-
 template <class T>
 gmill_status get(const gmill_compile_options* options, T CompileOptions::* option, T* value) {
   return guard([&] { required(value, "value") = required(options, "options").*option; });
@@ -57,18 +34,6 @@ gmill_status add_name(gmill_compile_options* options, std::vector<std::string> C
     std::vector<std::string>& names = required(options, "options").*list;
     if (std::ranges::count(names, text(name, "name")) == 0) names.emplace_back(name);
   });
-}
-
-// Runs `action(options)` for the graph, and passes a failure on to the callback.
-gmill_status compile_with(const gmill_compile_options* options, const char* source, gmill_graph** graph,
-                          auto&& action) {
-  const gmill_status status = guard([&] {
-    required(graph, "graph") = nullptr;
-    const CompileOptions defaults;
-    const CompileOptions& own = options ? *options : defaults;
-    *graph = cancellable({own.cancel, own.cancel_user}, [&] { return action(own); });
-  });
-  return options ? options->messages.report(status, source) : status;
 }
 
 }  // namespace
@@ -232,7 +197,7 @@ gmill_status gmill_compile_options_pin_input(gmill_compile_options* options, con
                                              const gmill_tensor* value) {
   return guard([&] {
     const std::string name = text(input, "input");
-    required(options, "options").pins[name] = copy_of(name, required(value, "value"));
+    required(options, "options").pins[name] = copy_as_weight(required(value, "value"), name);
   });
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/lower/indexing.hpp"
 
+#include <algorithm>
+
 #include <cmath>
 
 #include "compiler/lower/activations.hpp"

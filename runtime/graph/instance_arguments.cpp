@@ -6,18 +6,8 @@
 namespace gmill {
 namespace {
 
-// Returns the bytes that it spans.
-int64_t expect_room(const gmill_tensor& tensor, const std::string& name) {
-  const int64_t needed = spanned_bytes(tensor);
-  const size_t available = tensor.data ? tensor.size : 0;
-  if (std::cmp_less(available, needed)) {
-    fail(GMILL_INVALID_ARGUMENT, "'", name, "' needs ", needed, " bytes, but its buffer has ", available);
-  }
-  return needed;
-}
-
 // For a tensor that is written to. Strides left over from a smaller shape would lose results.
-int64_t expect_own_room(const gmill_tensor& tensor, const std::string& name) {
+int64_t expect_own_room(const gmill_tensor& tensor, std::string_view name) {
   const int64_t needed = expect_room(tensor, name);
   if (needed > 0 && may_overlap_itself(tensor)) {
     fail(GMILL_INVALID_ARGUMENT, "'", name, "' is written to, but its strides ",

@@ -11,23 +11,14 @@ namespace {
 
 const std::string& name_of(const Reloadable& reloadable) { return reloadable.derivation.inputs[0].name; }
 
-Block checked_copy(const gmill_tensor& given, const Reloadable& reloadable) {
+std::shared_ptr<const Weight> checked_copy(const gmill_tensor& given, const Reloadable& reloadable) {
   const TensorType& type = reloadable.derivation.type(reloadable.derivation.inputs[0].value);
-  const int64_t needed = spanned_bytes(given);
+  spanned_bytes(given);  // It throws if the rank or a size is impossible.
   const TensorType given_type{dtype_of(given), {given.shape, given.shape + given.rank}};
   if (given_type != type) {
     fail(GMILL_INVALID_ARGUMENT, "the weight '", given.name, "' is ", type, ", but was given ", given_type);
   }
-  if (const size_t available = given.data ? given.size : 0; std::cmp_less(available, needed)) {
-    fail(GMILL_INVALID_ARGUMENT, "the weight '", given.name, "' needs ", needed, " bytes, but has ", available);
-  }
-  Block copy(byte_size(type).value());
-  if (is_row_major(given)) {
-    std::copy_n(static_cast<const std::byte*>(given.data), copy.size(), copy.data());
-  } else {
-    gather_tensor(kernels::baseline_kernels(), given, copy.data());
-  }
-  return copy;
+  return copy_as_weight(given, given.name);
 }
 
 void sum_again(std::span<std::byte> file) {
@@ -63,9 +54,8 @@ SharedBytes reloaded_file(const Graph& graph, std::span<const gmill_tensor> weig
         others.push_back(name_of(reloadable));
         continue;
       }
-      const Block value = checked_copy(weight, reloadable);
-      const std::span<const std::byte> input = value.bytes();
-      const auto derived = evaluate(reloadable.derivation, {&input, 1});
+      const auto value = checked_copy(weight, reloadable);
+      const auto derived = evaluate(reloadable.derivation, {&value->bytes, 1});
       for (size_t i = 0; i < derived.size(); ++i) {
         std::ranges::copy(derived[i]->bytes,
                           file->data() + (reloadable.stored[i]->bytes.data() - graph.bytes().data()));

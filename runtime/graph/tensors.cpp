@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/memory.hpp"
+
 namespace gmill {
 namespace {
 
@@ -78,6 +80,15 @@ int64_t spanned_bytes(const gmill_tensor& tensor) {
   return ceil_div((is_strided && count != 0 ? reach : count) * bits, Dim(8)).value();
 }
 
+int64_t expect_room(const gmill_tensor& tensor, std::string_view name) {
+  const int64_t needed = spanned_bytes(tensor);
+  const size_t available = tensor.data ? tensor.size : 0;
+  if (std::cmp_less(available, needed)) {
+    fail(GMILL_INVALID_ARGUMENT, "'", name, "' needs ", needed, " bytes, but its buffer has ", available);
+  }
+  return needed;
+}
+
 bool has_strides(const gmill_tensor& tensor) {
   return std::any_of(tensor.strides, tensor.strides + tensor.rank, [](int64_t stride) { return stride != 0; });
 }
@@ -120,6 +131,18 @@ void gather_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, vo
 
 void scatter_tensor(const kernels::Kernels& kernels, void* from, const gmill_tensor& to) {
   copy_tensor(kernels, row_major_at(to, from), to);
+}
+
+std::shared_ptr<const Weight> copy_as_weight(const gmill_tensor& tensor, std::string_view name) {
+  expect_room(tensor, name);
+  const TensorType type{dtype_of(tensor), {tensor.shape, tensor.shape + tensor.rank}};
+  const auto block = std::make_shared<Block>(byte_size(type).value());
+  if (is_row_major(tensor)) {
+    std::copy_n(static_cast<const std::byte*>(tensor.data), block->size(), block->data());
+  } else {
+    gather_tensor(kernels::baseline_kernels(), tensor, block->data());
+  }
+  return std::make_shared<Weight>(type, block->bytes(), block);
 }
 
 }  // namespace gmill

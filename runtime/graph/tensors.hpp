@@ -17,6 +17,8 @@ int bits_of(gmill_type type);
 // These throw if the description is impossible.
 DType dtype_of(const gmill_tensor& tensor);
 int64_t spanned_bytes(const gmill_tensor& tensor);
+// The same, but it also throws unless the buffer holds them.
+int64_t expect_room(const gmill_tensor& tensor, std::string_view name);
 
 bool has_strides(const gmill_tensor& tensor);
 bool is_row_major(const gmill_tensor& tensor);
@@ -29,5 +31,8 @@ void copy_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, cons
 // Between a tensor that has strides, and the same elements in row-major order.
 void gather_tensor(const kernels::Kernels& kernels, const gmill_tensor& from, void* to);
 void scatter_tensor(const kernels::Kernels& kernels, void* from, const gmill_tensor& to);
+
+// A row-major copy. It throws as those above do.
+std::shared_ptr<const Weight> copy_as_weight(const gmill_tensor& tensor, std::string_view name);
 
 }  // namespace gmill

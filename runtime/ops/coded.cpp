@@ -1,6 +1,8 @@
 // Each has the shape rule and the axis map of its plain form.
 #include "runtime/ops/coded.hpp"
 
+#include <algorithm>
+
 #include "runtime/ops/conv_steps.hpp"
 #include "runtime/ops/matmul.hpp"
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graphmill/limits.h"
+#include "graphmill/stream.h"
 #include "tools/common/device.hpp"
 
 namespace gmill::tools {

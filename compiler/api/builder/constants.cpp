@@ -7,7 +7,6 @@
 #include "compiler/api/builder/handles.hpp"
 #include "compiler/lower/compact.hpp"
 #include "runtime/graph/tensors.hpp"
-#include "runtime/memory.hpp"
 
 using namespace gmill;
 using namespace gmill::building;
@@ -20,27 +19,18 @@ constexpr int signed_flag = 0x20000, unsigned_flag = 0x40000, indexed_flag = 0x8
 Shape fixed_shape(const int64_t* sizes, size_t rank) {
   demand(rank <= GMILL_MAX_RANK, "a constant cannot have ", rank, " axes; the most is ", GMILL_MAX_RANK);
   Shape shape;
-  for (const int64_t size : array_of(sizes, rank, "shape")) shape.emplace_back(bounded(size, 0, "a size"));
+  for (const int64_t size : required_array(sizes, rank, "shape")) shape.emplace_back(bounded(size, 0, "a size"));
   return shape;
 }
 
-// Checks that the caller has the bytes that the description needs.
-void check_tensor(const gmill_tensor* tensor, const char* role) {
-  const int64_t needed = spanned_bytes(required(tensor, role));
-  const size_t available = tensor->data ? tensor->size : 0;
-  demand(std::cmp_less_equal(needed, available), "'", role, "' needs ", needed, " bytes, but has ", available);
-}
+void check_tensor(const gmill_tensor* tensor, const char* role) { expect_room(required(tensor, role), role); }
 
 std::shared_ptr<const Weight> copy_of(const gmill_tensor* tensor, const char* role) {
   check_tensor(tensor, role);
-  const TensorType type{plain_type(tensor->type), fixed_shape(tensor->shape, tensor->rank)};
-  const auto block = std::make_shared<Block>(byte_size(type).value());
-  if (is_row_major(*tensor)) {
-    std::copy_n(static_cast<const std::byte*>(tensor->data), block->size(), block->data());
-  } else {
-    gather_tensor(kernels::baseline_kernels(), *tensor, block->data());
-  }
-  return std::make_shared<Weight>(type, block->bytes(), block);
+  // These two throw.
+  plain_type(tensor->type);
+  fixed_shape(tensor->shape, tensor->rank);
+  return copy_as_weight(*tensor, role);
 }
 
 Tensor codes_of(Builder& core, const gmill_tensor* tensor, const char* role) {

@@ -5,7 +5,7 @@
 
 #include "compiler/api/builder/handles.hpp"
 #include "compiler/api/builder/stream_axes.hpp"
-#include "compiler/builder/cancellation.hpp"
+#include "compiler/api/compile_with.hpp"
 #include "compiler/compile.hpp"
 #include "runtime/graph/tensors.hpp"
 
@@ -61,20 +61,17 @@ void gmill_builder_destroy(gmill_builder* builder) { delete builder; }
 
 gmill_status gmill_compile_from_builders(size_t count, gmill_builder* const* builders,
                                          const gmill_compile_options* options, gmill_graph** graph) {
-  const gmill_status status = guard([&] {
-    required(graph, "graph") = nullptr;
-    const gmill_compile_options own = options ? *options : gmill_compile_options{};
+  return compile_with(options, nullptr, graph, [&](const CompileOptions& own) {
     demand(
         own.shapes.empty() && own.pins.empty() && own.outputs.empty() && own.exports.empty() && own.reloadable.empty(),
         "a builder declares its own shapes, constants, outputs and reloadable weights, so the options may not");
     demand(count > 0, "there are no builders to compile");
     std::vector<Source> sources;
-    for (gmill_builder* builder : array_of(builders, count, "builders"))
+    for (gmill_builder* builder : required_array(builders, count, "builders"))
       sources.push_back(source_of(required(builder, "builder"), own));
     check_shared_weights(sources);
-    *graph = cancellable({own.cancel, own.cancel_user}, [&] { return compile(std::move(sources), own); });
+    return compile(std::move(sources), own);
   });
-  return options ? options->messages.report(status, nullptr) : status;
 }
 
 gmill_status gmill_builder_set_label(gmill_builder* builder, const char* label) {
@@ -96,7 +93,7 @@ gmill_status gmill_builder_input(gmill_builder* builder, const char* name, gmill
     demand(intent == GMILL_INTENT_IN || intent == GMILL_INTENT_IN_OUT, "the intent must be in or in-out");
     demand(rank <= GMILL_MAX_RANK, "'", name, "' cannot have ", rank, " axes; the most is ", GMILL_MAX_RANK);
     TensorType declared{plain_type(type)};
-    for (const gmill_size& size : array_of(sizes, rank, "sizes"))
+    for (const gmill_size& size : required_array(sizes, rank, "sizes"))
       declared.shape.push_back(declare_size(b, size, cat(name, "[", declared.rank(), "]")));
     byte_size(declared);  // It throws on overflow.
     gmill_value* value = *result = b.hold(b.core.input(name, declared));

@@ -101,16 +101,11 @@ int64_t bounded(int64_t number, int64_t least, const char* name) {
   return number;
 }
 
-int axis_of(int64_t axis, int rank) {
-  demand(-rank <= axis && axis < rank, "a tensor of rank ", rank, " has no axis ", axis);
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
 Axes axes_of(const int64_t* axes, size_t count, int rank) {
   Axes all;
-  for (const int64_t axis : array_of(axes, count, "axes")) {
-    demand(std::ranges::count(all, axis_of(axis, rank)) == 0, "axis ", axis, " is listed twice");
-    all.push_back(axis_of(axis, rank));
+  for (const int64_t axis : required_array(axes, count, "axes")) {
+    demand(std::ranges::count(all, lower::resolve_axis(axis, rank)) == 0, "axis ", axis, " is listed twice");
+    all.push_back(lower::resolve_axis(axis, rank));
   }
   return all;
 }

@@ -6,9 +6,9 @@
 #include <map>
 #include <span>
 
-#include "compiler/lower/vocabulary.hpp"
+#include "compiler/lower/known.hpp"
 #include "graphmill/builder.h"
-#include "runtime/api/guard.hpp"
+#include "runtime/api/arrays.hpp"
 
 // Unlike the tensors that it holds in turn, a value can be assigned to.
 struct gmill_value {
@@ -58,11 +58,6 @@ void demand(bool holds, const Parts&... parts) {
 // For the end of a switch.
 [[noreturn]] void unknown_kind(int kind);
 
-template <class T>
-std::span<T> array_of(T* items, size_t count, const char* name) {
-  return {count > 0 ? &required(items, name) : items, count};
-}
-
 // The caller's struct, which a later version of the header may have made longer.
 void check_struct_size(const void* options, size_t known);
 template <class Options>
@@ -77,7 +72,6 @@ void check_new_input(const gmill_builder& builder, const char* name);
 DType plain_type(gmill_type type);
 // Refuses a number below `least`, or beyond any size.
 int64_t bounded(int64_t number, int64_t least, const char* name);
-int axis_of(int64_t axis, int rank);
 // In the order given.
 Axes axes_of(const int64_t* axes, size_t count, int rank);
 Axes sorted_axes_of(const int64_t* axes, size_t count, int rank);

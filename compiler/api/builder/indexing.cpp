@@ -64,7 +64,7 @@ void write(gmill_builder& b, gmill_value& target, Tensor elements) {
 
 int indexed_axis(gmill_indexing kind, Tensor x, int64_t axis) {
   demand(kind != GMILL_INDEXING_ND || axis == 0, "coordinates start at axis 0, not ", axis);
-  return axis_of(axis, x.rank());
+  return resolve_axis(axis, x.rank());
 }
 
 Tensor scattered(gmill_indexing kind, Tensor x, Tensor indices, int axis, Tensor updates, Combine combine) {
@@ -88,7 +88,7 @@ gmill_status gmill_builder_slice(gmill_builder* builder, gmill_value* x, size_t 
                                  gmill_value** result) {
   return attempt(builder, "slice", [&](gmill_builder& b) {
     required(result, "result") = nullptr;
-    const std::span given = array_of(ranges, count, "ranges");
+    const std::span given = required_array(ranges, count, "ranges");
     sliced(b.read(x), given);  // Faults show now, not at the first use.
     *result = &b.values.emplace_back(gmill_value{.owner = &b, .base = x, .ranges = {given.begin(), given.end()}});
   });

@@ -153,7 +153,7 @@ gmill_status gmill_builder_pool(gmill_builder* builder, gmill_pooling kind, cons
   return build(builder, "pool", result, [&](gmill_builder& b) {
     const gmill_window_options given = options_for(Slider::Pool, options);
     const Tensor input = kind == GMILL_POOLING_MAX ? b.read(x) : b.read_floats(x);
-    const std::span taps = array_of(sizes, count, "sizes");
+    const std::span taps = required_array(sizes, count, "sizes");
     const Pooling pooling{windows_of(Slider::Pool, input, {taps.begin(), taps.end()}, given), given.ceil_mode};
     switch (kind) {
       case GMILL_POOLING_MAX: return max_pool(input, pooling);

@@ -69,7 +69,7 @@ gmill_status gmill_builder_cumulative_sum(gmill_builder* builder, const gmill_va
                                           bool reverse, gmill_value** result) {
   return build(builder, "cumulative_sum", result, [&](gmill_builder& b) {
     const Tensor input = b.read(x);
-    const int line = axis_of(axis, input.rank());
+    const int line = resolve_axis(axis, input.rank());
     return cumulative(Reduction::Sum, input, line, exclusive, reverse);
   });
 }
@@ -78,7 +78,7 @@ gmill_status gmill_builder_softmax(gmill_builder* builder, const gmill_value* x,
                                    gmill_value** result) {
   return build(builder, "softmax", result, [&](gmill_builder& b) {
     const Tensor input = b.read_floats(x);
-    return (logarithm ? log_softmax : softmax)(input, {axis_of(axis, input.rank())});
+    return (logarithm ? log_softmax : softmax)(input, {resolve_axis(axis, input.rank())});
   });
 }
 
@@ -87,7 +87,7 @@ gmill_status gmill_builder_top_k(gmill_builder* builder, const gmill_value* x, i
   return attempt(builder, "top_k", [&](gmill_builder& b) {
     required(elements, "elements") = required(positions, "positions") = nullptr;
     const Tensor input = b.read(x);
-    const Ranked best = top_k(input, axis_of(axis, input.rank()), bounded(k, 0, "k"), largest);
+    const Ranked best = top_k(input, resolve_axis(axis, input.rank()), bounded(k, 0, "k"), largest);
     *elements = b.hold(best.values);
     *positions = b.hold(cast(best.positions, DType::I32));
   });
@@ -97,7 +97,7 @@ gmill_status gmill_builder_arg_sort(gmill_builder* builder, const gmill_value* x
                                     gmill_value** result) {
   return build(builder, "arg_sort", result, [&](gmill_builder& b) {
     const Tensor input = b.read(x);
-    const int line = axis_of(axis, input.rank());
+    const int line = resolve_axis(axis, input.rank());
     return cast(top_k(input, line, input.size(line), descending).positions, DType::I32);
   });
 }

@@ -30,7 +30,7 @@ gmill_status gmill_builder_reshape(gmill_builder* builder, const gmill_value* x,
                                    gmill_value** result) {
   return build(builder, "reshape", result, [&](gmill_builder& b) {
     Shape sizes;
-    for (const int64_t size : array_of(shape, rank, "shape")) sizes.emplace_back(bounded(size, -1, "a size"));
+    for (const int64_t size : required_array(shape, rank, "shape")) sizes.emplace_back(bounded(size, -1, "a size"));
     return reshape_inferring(b.read(x), sizes);
   });
 }
@@ -74,9 +74,9 @@ gmill_status gmill_builder_concatenate(gmill_builder* builder, size_t count, gmi
   return build(builder, "concatenate", result, [&](gmill_builder& b) {
     demand(count > 0, "there is nothing to join");
     Tensors all;
-    for (const gmill_value* part : array_of(parts, count, "parts"))
+    for (const gmill_value* part : required_array(parts, count, "parts"))
       all.push_back(b.read_like(part, "a part", b.read(parts[0], "a part")));
-    return concat(all, axis_of(axis, all[0].rank()));
+    return concat(all, resolve_axis(axis, all[0].rank()));
   });
 }
 
@@ -88,7 +88,7 @@ gmill_status gmill_builder_pad(gmill_builder* builder, gmill_pad_mode mode, cons
     demand(std::cmp_less_equal(count, y.rank()), "it cannot pad ", count, " axes of ", y.shape());
     demand(!fill || mode == GMILL_PAD_CONSTANT, "only constant padding takes a fill");
     const Tensor filling = b.read_optional(fill, "fill", y);
-    const std::span leading = array_of(before, count, "before"), trailing = array_of(after, count, "after");
+    const std::span leading = required_array(before, count, "before"), trailing = required_array(after, count, "after");
     for (size_t i = 0; i < count; ++i) {
       y = pad(y, y.rank() - static_cast<int>(count - i), bounded(leading[i], 0, "a padding"),
               bounded(trailing[i], 0, "a padding"), core_mode(mode), filling);

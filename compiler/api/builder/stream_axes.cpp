@@ -13,8 +13,8 @@ Shape stream_sizes(const Function& function, const CompileOptions& options) {
     const auto input = std::ranges::find(function.inputs, name, &Input::name);
     demand(input != function.inputs.end(), "the function '", function.name, "' has no input '", name, "' to stream");
     const TensorType& type = function.type(input->value);
-    demand(!sizes.emplace_back(type.shape[axis_of(axis, type.rank())]).is_constant(), "axis ", axis, " of '", name,
-           "' must be flexible to stream");
+    demand(!sizes.emplace_back(type.shape[lower::resolve_axis(axis, type.rank())]).is_constant(), "axis ", axis,
+           " of '", name, "' must be flexible to stream");
   }
   return sizes;
 }

@@ -6,7 +6,6 @@
 #define GRAPHMILL_COMPILE_H
 
 #include "graphmill/graphmill.h"
-#include "graphmill/limits.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -113,8 +112,7 @@ GMILL_API gmill_status gmill_compile_options_set_cancel_callback(gmill_compile_o
 GMILL_API gmill_status gmill_compile_options_set_input_shape(gmill_compile_options* options, const char* input,
                                                              size_t rank, const int64_t* min, const int64_t* max);
 
-/* Makes an input a constant, so that it is no longer an argument. The row-major `value` is converted to the
- * input's type. */
+/* Makes an input a constant, so that it is no longer an argument. `value` is converted to the input's type. */
 GMILL_API gmill_status gmill_compile_options_pin_input(gmill_compile_options* options, const char* input,
                                                        const gmill_tensor* value);
 
