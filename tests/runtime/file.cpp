@@ -8,6 +8,7 @@
 #include "runtime/ops/conv.hpp"
 #include "runtime/ops/matmul.hpp"
 #include "runtime/ops/movement.hpp"
+#include "runtime/ops/registry.hpp"
 #include "tests/support/session.hpp"
 
 namespace gmill::test {
@@ -121,7 +122,7 @@ TEST_CASE("What only a later release knows is refused, with that and both releas
 
 TEST_CASE("An attribute that a file lacks has its default") {
   const std::vector<Attribute> all = Op(Conv{.windows = {{3}}, .depthwise = true}).attributes();
-  CHECK(Op::from_attributes("Conv", std::span(all).first(1)).attributes() == Op(Conv{.windows = {{3}}}).attributes());
+  CHECK(make_op("Conv", std::span(all).first(1)).attributes() == Op(Conv{.windows = {{3}}}).attributes());
 }
 
 TEST_CASE("A description that is wrong under right checksums is refused, or is another valid graph") {
