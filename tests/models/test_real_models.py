@@ -63,8 +63,7 @@ def assert_matches_on_each(path, feeds):
 
 
 def test_offline_wavenet_at_several_lengths(models):
-    guitar = signals.sound("gc", 48000)[96000:]
-    feeds = [{"audio": guitar[None, None, :length]} for length in (9000, 1, 333)]
+    feeds = [{"audio": signals.guitar()[None, None, :length]} for length in (9000, 1, 333)]
     assert_matches_on_each(models / "amp-wavenet/amp_wavenet.onnx", feeds)
 
 

@@ -50,7 +50,7 @@ def check(model, inputs, axes, short=(1, 2, 5), sizes=(1, 7, 64, 4096)):
 
 
 def guitar(frames):
-    return signals.sound("gc", 48000)[None, None, 96000 : 96000 + frames]
+    return signals.guitar()[None, None, :frames]
 
 
 def test_amp_wavenet(models):

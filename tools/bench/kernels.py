@@ -1,18 +1,15 @@
 """Times Graphmill's kernels beside oneDNN's, on one thread, over a spread of layers. docs/backends.md has the use."""
 
-from __future__ import annotations
-
 import argparse
 import math
-import tempfile
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import graphmill
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+
+from tools.zoo.authoring import Nodes, assemble, port
 
 
 @dataclass(frozen=True)
@@ -42,42 +39,23 @@ class Layer:
         return (1, *self.positions, self.inputs)
 
     def model(self) -> onnx.ModelProto:
-        rank = len(self.positions)
+        node, rank, bias = Nodes(), len(self.positions), _noise(self.outputs)
         if self.window:
-            channels = (self.inputs, self.outputs) if self.transposed else (self.outputs, self.inputs)
-            weights = [channels[0], channels[1] // self.groups, *[self.window] * rank]
-            nodes = [
-                helper.make_node("Transpose", ["x"], ["planes"], perm=[0, rank + 1, *range(1, rank + 1)]),
-                helper.make_node(
-                    "ConvTranspose" if self.transposed else "Conv",
-                    ["planes", "weights", "bias"],
-                    ["sums"],
-                    strides=[self.stride] * rank,
-                    dilations=[self.dilation] * rank,
-                    pads=[(self.window - 1) // 2 * self.dilation] * 2 * rank,
-                    group=self.groups,
-                ),
-                helper.make_node("Relu", ["sums"], ["rectified"]),
-                helper.make_node("Transpose", ["rectified"], ["y"], perm=[0, *range(2, rank + 2), 1]),
-            ]
+            first, second = (self.inputs, self.outputs) if self.transposed else (self.outputs, self.inputs)
+            sums = node(
+                "ConvTranspose" if self.transposed else "Conv",
+                node("Transpose", "x", perm=[0, rank + 1, *range(1, rank + 1)]),
+                _noise(first, second // self.groups, *[self.window] * rank),
+                bias,
+                strides=[self.stride] * rank,
+                dilations=[self.dilation] * rank,
+                pads=[(self.window - 1) // 2 * self.dilation] * 2 * rank,
+                group=self.groups,
+            )
+            node("Transpose", node("Relu", sums), result="y", perm=[0, *range(2, rank + 2), 1])
         else:
-            weights = [self.inputs, self.outputs]
-            nodes = [
-                helper.make_node("MatMul", ["x", "weights"], ["product"]),
-                helper.make_node("Add", ["product", "bias"], ["sums"]),
-                helper.make_node("Relu", ["sums"], ["y"]),
-            ]
-        graph = helper.make_graph(
-            nodes,
-            "layer",
-            [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, self.shape)],
-            [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)],
-            [
-                numpy_helper.from_array(_noise(*weights), "weights"),
-                numpy_helper.from_array(_noise(self.outputs), "bias"),
-            ],
-        )
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+            node("Relu", node("Add", node("MatMul", "x", _noise(self.inputs, self.outputs)), bias), result="y")
+        return assemble(node.nodes, [port("x", np.empty(self.shape, np.float32))], ["y"], node.constants, opset=17)
 
 
 LAYERS = [
@@ -136,9 +114,7 @@ def _time(context: graphmill.Context, inputs: dict[str, np.ndarray]) -> float:
 
 def race(layer: Layer, seconds: float) -> str:
     """The two take turns, and each keeps its best time, which other work on the machine disturbs least."""
-    with tempfile.TemporaryDirectory() as folder:
-        onnx.save(layer.model(), Path(folder) / "layer.onnx")
-        graph = graphmill.compile(Path(folder) / "layer.onnx")
+    graph = graphmill.compile(layer.model().SerializeToString())
     inputs = {"x": _noise(*layer.shape)}
     contexts = [graph.context(threads=1, backend=name) for name in ("none", "onednn")]
     best = [math.inf, math.inf]

@@ -8,22 +8,25 @@ import shlex
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import graphmill
 
-from tools.bench import overhead, peers, quantised, suites, timer, twins
-from tools.bench.contenders import PEERS
+from tools.bench.method import timer
+from tools.bench.runtimes import peers
+from tools.bench.suites import chunks, coreml, lengths, models, operators, overhead, quantised, start_up
+from tools.bench.suites.figures import Titled, is_chosen
 from tools.dev import zoo
 from tools.dev.environment import Environment
 from tools.zoo.cases import STREAMING, WHOLE_INPUT, Case
-from tools.zoo.workloads import SCALE, UNSEEN
+from tools.zoo.workloads import QUANTISED, SCALE, UNSEEN
 
 
 class Suite(NamedTuple):
-    run: Callable[[str, list[Case], argparse.Namespace], suites.Titled]
+    run: Callable[[str, list[Case], argparse.Namespace], Titled]
     about: str
     cases: Sequence[Case] = ()
     files: Sequence[str] = ()
@@ -31,22 +34,22 @@ class Suite(NamedTuple):
 
 
 _SUITES = {
-    "streaming": Suite(suites.models, "one call of each streaming model", STREAMING),
-    "whole-input": Suite(suites.models, "vision, text and speech, with a batch of one", WHOLE_INPUT),
-    "overhead": Suite(suites.overheads, "what the C API itself costs", files=overhead.FILES),
-    "scale": Suite(suites.models, "a batch of 32, 512 tokens, and decoding with a cache", SCALE),
+    "streaming": Suite(partial(models.run, evict=True), "one call of each streaming model", STREAMING),
+    "whole-input": Suite(models.run, "vision, text and speech, with a batch of one", WHOLE_INPUT),
+    "overhead": Suite(overhead.run, "what the C API itself costs", files=overhead.FILES),
+    "scale": Suite(models.run, "a batch of 32, 512 tokens, and decoding with a cache", SCALE),
     "unseen": Suite(
-        suites.models, "ten models that nothing was tuned on, at two sizes, through each interface", UNSEEN
+        partial(models.run, with_interfaces=True),
+        "ten models that nothing was tuned on, at two sizes, through each interface",
+        UNSEEN,
     ),
-    "start-up": Suite(suites.start_ups, "a cold process's time and memory", STREAMING + WHOLE_INPUT),
-    "lengths": Suite(
-        suites.changing_lengths, "another length on each call, against fixed shapes", files=["minilm.onnx"]
-    ),
-    "chunks": Suite(suites.chunk_lengths, "streams at each length of chunk"),
-    "hour": Suite(suites.hour, "one stream for an hour of sound"),
-    "operators": Suite(suites.operator_forms, "each core operator"),
-    "quantised": Suite(suites.quantised_models, "int8 models", [pair.case for pair in quantised.PAIRS]),
-    "coreml": Suite(suites.coreml_twins, "Core ML models against their ONNX twins", files=[*twins.TWINS.values()]),
+    "start-up": Suite(start_up.run, "a cold process's time and memory", STREAMING + WHOLE_INPUT),
+    "lengths": Suite(lengths.run, "another length on each call, against fixed shapes", files=lengths.FILES),
+    "chunks": Suite(chunks.run, "streams at each length of chunk"),
+    "hour": Suite(chunks.run_for_an_hour, "one stream for an hour of sound"),
+    "operators": Suite(operators.run, "each core operator"),
+    "quantised": Suite(quantised.run, "int8 models", QUANTISED),
+    "coreml": Suite(coreml.run, "Core ML models against their ONNX twins", files=[*coreml.TWINS.values()]),
 }
 _DEFAULT = ["streaming", "whole-input", "overhead"]
 _INSTRUCTION_SETS = ["sse4.2", "avx2", "avx512"]
@@ -67,7 +70,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--threads", type=int, default=1, metavar="N", help="for every contender (default: 1)")
     add("--rounds", type=int, default=11, metavar="N", help="turns of each contender (default: 11)")
     add("--seconds", type=float, default=2, metavar="S", help="a model's rounds end early after this (default: 2)")
-    add("--peers", nargs="*", choices=[*peers.FLOAT32, "all"], default=list(PEERS), help="none times Graphmill alone")
+    add(
+        "--peers",
+        nargs="*",
+        choices=[*peers.FLOAT32, "all"],
+        default=[*peers.THROUGH_C],
+        help="none times Graphmill alone",
+    )
     add("--precision", choices=["f32", "half"], default="f32", help="half is timed as well as f32")
     add("--cap", choices=_INSTRUCTION_SETS[:-1], help="also time Graphmill's kernels of this instruction set")
     add("--profile", action="store_true", help="print the time of each of Graphmill's steps")
@@ -78,7 +87,7 @@ def _parser() -> argparse.ArgumentParser:
 def _choose(names: list[str], parts: list[str]) -> dict[str, list[Case]]:
     chosen = {}
     for name in names or _DEFAULT:
-        cases = [case for case in _SUITES[name].cases if any(part in case.name for part in parts or [""])]
+        cases = [case for case in _SUITES[name].cases if is_chosen(case.name, parts)]
         if cases or not parts or (name in names and not _SUITES[name].cases):
             chosen[name] = cases
     return chosen
@@ -88,12 +97,12 @@ def _fetch(chosen: dict[str, list[Case]], runtimes: list[str]) -> None:
     environment = Environment(Path(sys.prefix))
     if peers.MOBILE.keys() & runtimes:
         environment.install("mobile")
-    files = [file for name, cases in chosen.items() for file in (*_SUITES[name].files, *(case.file for case in cases))]
-    files += [pair.float_form.file for pair in quantised.PAIRS if pair.case in chosen.get("quantised", [])]
-    zoo.fetch(environment, ["minilm-tokenizer.json", *(file for file in files if "/" not in file)])
+    cases = [form for cases in chosen.values() for case in cases for form in (case, case.unquantised) if form]
+    files = [file for name in chosen for file in _SUITES[name].files]
+    zoo.fetch(environment, ["minilm-tokenizer.json", *files, *(case.file for case in cases if case.is_in_zoo)])
 
 
-def _save(path: Path, setup: dict[str, Any], titled: suites.Titled) -> None:
+def _save(path: Path, setup: dict[str, Any], titled: Titled) -> None:
     def short(number: str) -> float:
         return float(f"{float(number):.4g}")
 
@@ -133,7 +142,7 @@ def main() -> None:
         **{name: version(peers.PACKAGES[name]) for name in options.peers},
     }
     print(", ".join(f"{key}: {value}" for key, value in setup.items()))
-    titled: suites.Titled = {}
+    titled: Titled = {}
     for name, cases in chosen.items():
         titled |= _SUITES[name].run(name, cases, options)
         if options.json:

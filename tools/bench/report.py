@@ -15,7 +15,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 
-from tools.bench.text import ratio_text
+from tools.bench.method.tables import ratio_text
 from tools.dev.environment import ROOT
 
 _EVERY_WAY = "--peers all --precision half"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tools.dev.environment import Environment, announce, side_environment
-from tools.zoo.catalogue import DECODERS, DOWNLOADS, QUANTIZED, VARIANTS, ZOO
+from tools.zoo.catalogue import DECODERS, DOWNLOADS, VARIANTS, ZOO
 
 
 def fetch(environment: Environment, files: Iterable[str]) -> None:
@@ -13,16 +13,12 @@ def fetch(environment: Environment, files: Iterable[str]) -> None:
         if (ZOO / file).exists():
             continue
         announce(f"Fetching {file} into {ZOO}")
-        ZOO.mkdir(parents=True, exist_ok=True)
         if file in DOWNLOADS:
             environment.run("python", "-m", "tools.zoo.download", file)
-        elif file in QUANTIZED:
-            fetch(environment, [QUANTIZED[file]])
-            environment.run("python", "-m", "tools.zoo.quantize", file)
         elif file in VARIANTS:
             fetch(environment, [VARIANTS[file][0]])
             environment.run("python", "-m", "tools.zoo.variants", file)
         elif file in DECODERS:
-            side_environment("export").run("python", "-m", "tools.zoo.export_decoder", DECODERS[file], ZOO / file)
+            side_environment("export").run("python", "-m", "tools.zoo.export_decoder", file)
         else:
             side_environment("export").run("python", "-m", "tools.zoo.export", file)

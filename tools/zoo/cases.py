@@ -28,6 +28,7 @@ class Case:
     peers_take_fixed_shapes: bool = True
     offline: str | None = None
     """A form of the model that streams by itself, along the last axis of its input."""
+    unquantised: "Case | None" = None
 
     @property
     def is_in_zoo(self) -> bool:
@@ -67,7 +68,7 @@ def _calls(name: str, rows: Array, *shape: int) -> list[Arrays]:
 
 
 def _guitar(size: int) -> Array:
-    return signals.frames(signals.sound("gc", 48000)[96000:], size, _GUITAR_HOP)
+    return signals.frames(signals.guitar(), size, _GUITAR_HOP)
 
 
 def _speech(size: int, hop: int) -> Array:

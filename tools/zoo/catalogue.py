@@ -112,11 +112,9 @@ DECODERS = {"distilgpt2.onnx": "distilbert/distilgpt2"}
 # The folder that export_programs.py fills with small Core ML packages.
 PROGRAMS = ZOO / "programs"
 
-# Another file of the zoo, to quantise.
-QUANTIZED = {f"{name}-qdq.onnx": f"{name}.onnx" for name in ("mobilenetv2", "resnet18", "resnet50")}
-
 # Another file of the zoo, and a form of variants.py.
 VARIANTS = {
+    **{f"{name}-qdq.onnx": (f"{name}.onnx", "qdq") for name in ("mobilenetv2", "resnet18", "resnet50")},
     **{f"minilm-{form}.onnx": ("minilm.onnx", form) for form in ("uint8", "q4", "q8", "bnb4", "float16", "fused")},
     "minilm-fused-int8.onnx": ("minilm-fused.onnx", "int8"),
 }

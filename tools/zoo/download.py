@@ -6,8 +6,8 @@ import sys
 from huggingface_hub import hf_hub_download
 
 from tools.zoo.catalogue import DOWNLOADS, ZOO
+from tools.zoo.saving import all_at_once
 
 if __name__ == "__main__":
-    partial = ZOO / f"{sys.argv[1]}.partial"
-    shutil.copyfile(hf_hub_download(*DOWNLOADS[sys.argv[1]]), partial)
-    partial.replace(ZOO / sys.argv[1])
+    with all_at_once(ZOO / sys.argv[1]) as path:
+        shutil.copyfile(hf_hub_download(*DOWNLOADS[sys.argv[1]]), path)

@@ -1,7 +1,6 @@
 """Exports PyTorch networks of the catalogue to the zoo: python -m tools.zoo.export FILE..."""
 
 import sys
-import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import torch
 
 from tools.zoo import networks
 from tools.zoo.catalogue import EXPORTS, ZOO
+from tools.zoo.saving import all_at_once
 
 # When it folds the batch norms of two convolutions of one input, onnxscript 0.5 gives their biases the same name.
 _BROKEN_BY_OPTIMISING = {"inception_v3", "ghostnet_050", "res2net50_48w_2s", "resnest14d", "r2plus1d_18"}
@@ -27,14 +27,10 @@ def write_onnx(
             shapes[example] = dict.fromkeys(axes, torch.export.Dim.DYNAMIC)
         options = {"dynamic_shapes": shapes.dynamic_shapes(recipe.network, examples), "verbose": False}
         options["optimize"] = optimize
-    with tempfile.TemporaryDirectory(dir=destination.parent) as folder:
-        path = Path(folder, destination.name)
+    with all_at_once(destination) as path:
         torch.onnx.export(
             recipe.network.eval(), examples, path, input_names=list(free), output_names=["output"], **options
         )
-        # The model comes last, since its presence says that its external data are there too.
-        for written in sorted(path.parent.iterdir(), key=path.__eq__):
-            written.replace(destination.parent / written.name)
 
 
 def export(file: str) -> None:

@@ -1,4 +1,4 @@
-"""Exports a language model with a key/value cache: python -m tools.zoo.export_decoder REPOSITORY FILE.
+"""Exports a language model with a key/value cache: python -m tools.zoo.export_decoder FILE.
 
 The model's metadata records a prompt, and the tokens that PyTorch chooses greedily after it.
 """
@@ -11,6 +11,9 @@ from pathlib import Path
 import onnx
 import torch
 import transformers
+
+from tools.zoo.catalogue import DECODERS, ZOO
+from tools.zoo.saving import all_at_once
 
 _PROMPT = "The harbour froze early that year, and the ferry"
 _TOKENS = 100
@@ -38,25 +41,23 @@ def export(repository: str, path: Path) -> None:
     wrapper.forward = step
     config = model.config
     names = [f"{layer}.{kind}" for layer in range(config.n_layer) for kind in ("key", "value")]
-    partial = path.with_suffix(".partial")
     torch.onnx.export(
         wrapper.eval(),
         (prompt, *(torch.rand(1, config.n_head, 3, config.n_embd // config.n_head) for _ in names)),
-        partial,
+        path,
         input_names=["input_ids", *(f"past.{name}" for name in names)],
         output_names=["logits", *(f"present.{name}" for name in names)],
         dynamic_axes={"input_ids": {0: "batch", 1: "new"}} | {f"past.{n}": {0: "batch", 2: "past"} for n in names},
         opset_version=17,
         dynamo=False,
     )
-    exported = onnx.load(partial, format="protobuf")
+    exported = onnx.load(path)
     record = {"prompt": prompt[0].tolist(), "greedy": tokens[0, -_TOKENS:].tolist()}
     onnx.helper.set_model_props(exported, {key: json.dumps(value) for key, value in record.items()})
-    onnx.save(exported, partial, format="protobuf")
-    partial.replace(path)
+    onnx.save(exported, path)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    with torch.no_grad():
-        export(sys.argv[1], Path(sys.argv[2]))
+    with torch.no_grad(), all_at_once(ZOO / sys.argv[1]) as path:
+        export(DECODERS[sys.argv[1]], path)

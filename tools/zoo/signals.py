@@ -36,6 +36,11 @@ def sound(name: str, rate: int) -> Array:
     return np.asarray(np.fft.irfft(np.fft.rfft(samples), count) * count / len(samples), np.float32)
 
 
+def guitar() -> Array:
+    """At 48 kHz, from two seconds into the recording."""
+    return sound("gc", 48000)[96000:]
+
+
 def noisy_speech(rate: int) -> Array:
     voice, noise = sound("voice", rate), sound("noise_freesound_573577", rate)
     return voice + np.resize(noise, len(voice)) / 2

@@ -1,14 +1,15 @@
-"""Cases that only the benchmark runs: large calls, and models that nothing was tuned on."""
+"""Cases that only the benchmark runs: large calls, int8 models, and models that nothing was tuned on."""
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import onnx
 
 from tools.zoo import signals
-from tools.zoo.cases import Case
+from tools.zoo.cases import CASES, Case
 from tools.zoo.catalogue import ZOO
 from tools.zoo.reference import Reference
 from tools.zoo.signals import Arrays
@@ -56,3 +57,14 @@ def _unseen() -> Iterator[Case]:
 
 
 UNSEEN = list(_unseen())
+
+
+def _quantised(name: str, form: str, file: str) -> Case:
+    return replace(CASES[name], name=f"{name}-{form}", file=file, unquantised=CASES[name])
+
+
+QUANTISED = [
+    *(_quantised("micro-kws", form, f"micro-kws/micro_kws_m_static_{form}.onnx") for form in ("qdq", "qoperator")),
+    *(_quantised(name, "int8", "minilm-int8.onnx") for name in ("minilm-16", "minilm-128")),
+    *(_quantised(name, "qdq", f"{name}-qdq.onnx") for name in ("mobilenetv2", "resnet18", "resnet50")),
+]

@@ -3,8 +3,9 @@
 import os
 import tempfile
 import time
-from contextlib import ExitStack
+from argparse import Namespace
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import graphmill
@@ -12,14 +13,18 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from tools.bench import measure
-from tools.bench.contenders import LIBRARIES, RefusedError, library_path
-from tools.bench.measure import OURS, Timing
-from tools.bench.staging import stage
+from tools.bench.method.contender import RefusedError, Scratch, check_peer
+from tools.bench.method.staging import stage
+from tools.bench.method.tables import Table, error_text, ratio_text, time_text
+from tools.bench.method.turns import OURS, Timing, turns
+from tools.bench.runtimes import onnx_runtime, openvino, ours
+from tools.bench.suites.figures import Figures, Titled, mean_ratio
 from tools.dev.build import BUILD
 from tools.zoo.cases import Case
 from tools.zoo.reference import relative_error
 from tools.zoo.signals import Arrays
+
+_LIBRARIES = {OURS: ours.library, "onnxruntime": onnx_runtime.library, "openvino": openvino.library}
 
 
 @dataclass
@@ -83,22 +88,21 @@ def _launch(command: list[str]) -> tuple[float, float, float]:
     return first_result - start, warm, peak
 
 
-def race(case: Case, peers: list[str], threads: int, rounds: int, most_seconds: float) -> StartUp:
-    with ExitStack() as resources:
-        folder = Path(resources.enter_context(tempfile.TemporaryDirectory()))
-        job = stage(case, threads, resources)
+def _race(case: Case, options: Namespace) -> StartUp:
+    with Scratch() as scratch:
+        folder, job = scratch.folder, stage(case, options.threads, scratch)
         inputs, expected = job.inputs, job.expected
         for index, array in enumerate(inputs.values()):
             array.tofile(folder / f"in{index}")
         tensors = [str(len(expected)), *_tensor_words(expected, folder, "out"), *_tensor_words(inputs, folder, "in")]
         forms = {OURS: folder / "graph.gmill"}
-        graphmill.compile(case.path, forms[OURS], shapes=measure.shapes_of(inputs), pins=case.pins)
-        forms |= _stored_forms(job.path, folder, peers)
+        graphmill.compile(case.path, forms[OURS], shapes=job.shapes, pins=case.pins)
+        forms |= _stored_forms(job.model, folder, options.peers)
 
         commands, errors, refusals = {}, {}, {}
         for contender, form in forms.items():
             runtime = contender.split()[0]
-            words = [BUILD / "tools/bench/start_up", runtime, library_path(*LIBRARIES[runtime]), form, threads, folder]
+            words = [BUILD / "tools/bench/start_up", runtime, _LIBRARIES[runtime](), form, job.threads, folder]
             try:
                 _launch(command := [*map(str, words), *tensors])
                 errors[contender] = max(
@@ -106,7 +110,7 @@ def race(case: Case, peers: list[str], threads: int, rounds: int, most_seconds: 
                     for index, array in enumerate(expected.values())
                 )
                 if contender != OURS:
-                    measure.check_peer(errors[contender])
+                    check_peer(errors[contender])
                 commands[contender] = command
             except RefusedError as refusal:
                 if contender == OURS:
@@ -114,7 +118,7 @@ def race(case: Case, peers: list[str], threads: int, rounds: int, most_seconds: 
                 refusals[contender] = str(refusal)
 
         launches: dict[str, list[tuple[float, float, float]]] = {contender: [] for contender in commands}
-        for contender in measure.turns(list(commands), rounds, most_seconds):
+        for contender in turns(list(commands), options.rounds, options.seconds):
             launches[contender].append(_launch(commands[contender]))
     # A start-up can be far shorter than the two calls that it lies between. Their best times vary least.
     best = {contender: np.min(figures, axis=0).tolist() for contender, figures in launches.items()}
@@ -123,3 +127,18 @@ def race(case: Case, peers: list[str], threads: int, rounds: int, most_seconds: 
         raise RefusedError("the calls varied by more than a start-up takes: the machine is too busy")
     peaks = {contender: [peak for *_, peak in figures] for contender, figures in launches.items()}
     return StartUp(case.name, Timing(seconds), Timing(peaks), errors, refusals)
+
+
+def run(suite: str, cases: list[Case], options: Namespace) -> Titled:
+    runtimes = [name for name in [OURS, *options.peers] if name in _LIBRARIES]
+    figures = Figures(Table(suite, *runtimes, "ratio", *(f"{name} MB" for name in runtimes), "ratio", "error"))
+    for result in figures.each(cases, partial(_race, options=options)):
+        cells = [*map(time_text, map(result.timing.best, runtimes)), ratio_text(result.timing.ratio)]
+        cells += [f"{size / 1e6:.1f}" if size else "-" for size in map(result.memory.best, runtimes)]
+        figures.add(result, result.model, *cells, ratio_text(result.memory.ratio), error_text(result.errors[OURS]))
+        figures.judge(result.model, result.errors[OURS])
+    results = figures.results
+    figures.table.add_means(
+        len(results), mean_ratio(each.timing for each in results), mean_ratio(each.memory for each in results)
+    )
+    return {suite: figures}

@@ -1,30 +1,26 @@
 """What a race needs that does not depend on Graphmill. It is made once, and kept in the zoo."""
 
 import mmap
-import tempfile
 import zlib
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import onnx
 
-from tools.bench.contenders import Job
+from tools.bench.method.contender import Job, Scratch
 from tools.zoo.cases import Case
 from tools.zoo.catalogue import ZOO
 from tools.zoo.reference import Reference
+from tools.zoo.saving import all_at_once
 from tools.zoo.signals import Arrays
 
 
 def cached(folder: Path, fill: Callable[[Path], object]) -> Path:
     if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as parent:
-            Path(parent, folder.name).mkdir()
-            fill(Path(parent, folder.name))
-            if not folder.exists():
-                Path(parent, folder.name).rename(folder)
+        with all_at_once(folder) as path:
+            path.mkdir()
+            fill(path)
     return folder
 
 
@@ -51,7 +47,7 @@ def _checksum(case: Case) -> int:
     return checksum
 
 
-def stage(case: Case, threads: int, resources: ExitStack) -> Job:
+def stage(case: Case, threads: int, scratch: Scratch) -> Job:
     """The case's last call, without its pins. The peers keep their conversions beside the job's model."""
 
     def fill(folder: Path) -> None:
@@ -63,4 +59,4 @@ def stage(case: Case, threads: int, resources: ExitStack) -> Job:
 
     folder = cached(ZOO / "staged" / f"{case.name}-{_checksum(case):08x}", fill)
     inputs, expected = (dict(np.load(folder / f"{name}.npz")) for name in ("inputs", "expected"))
-    return Job(folder / "model.onnx", inputs, expected, threads, resources, case.file)
+    return Job(folder / "model.onnx", inputs, expected, threads, scratch, case.file)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tools.bench.contenders import Contender, Job, RefusedError, in_python
-from tools.bench.convert import BROKEN
-from tools.bench.staging import cached
+from tools.bench.method.contender import Contender, Job, RefusedError, in_python
+from tools.bench.method.staging import cached
+from tools.bench.runtimes.convert import BROKEN
 from tools.dev.environment import announce, side_environment
 from tools.zoo.catalogue import EXPORTS, ZOO
 from tools.zoo.signals import Arrays
@@ -20,21 +20,21 @@ def _converted(peer: str, job: Job) -> Path:
         environment = side_environment("convert")
         environment.install("convert")
         announce(f"Converting {job.source} for {peer}")
-        command = ["python", "-m", "tools.bench.convert", peer, job.path, job.source, folder]
+        command = ["python", "-m", "tools.bench.runtimes.convert", peer, job.model, job.source, folder]
         done = environment.run(*command, check=False, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="ignore")
         if done.returncode == BROKEN:
             raise RuntimeError(f"the converter could not start:\n{done.stdout}")
         if done.returncode != 0:
             (folder / "refusal.log").write_text(done.stdout)
 
-    folder = cached(job.path.with_name(peer), convert)
+    folder = cached(job.model.with_name(peer), convert)
     if (folder / "refusal.log").exists():
         raise RefusedError(f"the conversion failed: see {folder.relative_to(ZOO)}/refusal.log in the zoo")
     return folder
 
 
 def ncnn(job: Job, storage: str = "f32") -> Contender:
-    from tools.bench.ncnn_net import Net
+    from tools.bench.runtimes.ncnn_net import Net
 
     net = Net(_converted("ncnn", job), list(job.inputs.values()), job.threads, storage)
 

@@ -1,4 +1,4 @@
-"""Runs a peer's own converter, in their environment: python -m tools.bench.convert PEER MODEL SOURCE FOLDER.
+"""Runs a peer's own converter, in their environment: python -m tools.bench.runtimes.convert PEER MODEL SOURCE FOLDER.
 
 The inputs lie beside MODEL, as inputs.npz. SOURCE is the model's name in the zoo, and FOLDER gets the result.
 """
@@ -30,7 +30,7 @@ def _pnnx(model: Path, inputs: list[Any], folder: Path) -> None:
         )
 
     # ncnn can crash on a model that was converted only in part. It is better that it does so here.
-    from tools.bench.ncnn_net import Net
+    from tools.bench.runtimes.ncnn_net import Net
 
     Net(folder, inputs, threads=1).run()
 

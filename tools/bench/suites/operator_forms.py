@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
+from tools.zoo.authoring import assemble, port
 from tools.zoo.signals import Array, Arrays
 
 
@@ -30,19 +32,7 @@ class Form:
     """Where ONNX Runtime is too far off to be the reference."""
 
     def model(self) -> onnx.ModelProto:
-        graph = helper.make_graph(
-            self.nodes,
-            "form",
-            [_described(name, array.dtype, array.shape) for name, array in self.inputs.items()],
-            [helper.make_empty_tensor_value_info(name) for name in self.outputs],
-            [onnx.numpy_helper.from_array(array, name) for name, array in self.constants.items()],
-        )
-        opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=11)
-
-
-def _described(name: str, dtype: Any, shape: tuple[int, ...]) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
+        return assemble(self.nodes, starmap(port, self.inputs.items()), self.outputs, self.constants, opset=23)
 
 
 def _form(name: str, *operands: Any, results: int = 1, **attributes: Any) -> Form:
@@ -249,14 +239,14 @@ class Forms:
         yield _form("NonMaxSuppression", boxes, self.uniform(0, 1, 1, 4, count), [100], 0.5, 0.3)
 
         def branch(operator: str) -> onnx.GraphProto:
-            result = _described(operator, np.float32, self.tokens)
+            result = helper.make_tensor_value_info(operator, TensorProto.FLOAT, self.tokens)
             return helper.make_graph([helper.make_node(operator, ["x"], [operator])], operator, [], [result])
 
         choice = _form("If", Input(np.array(True)), then_branch=branch("Relu"), else_branch=branch("Neg"))
         choice.inputs["x"] = self.floats(*self.tokens).array
         yield choice
         nodes = [helper.make_node("Add", ["sum", "row"], ["next"]), helper.make_node("Tanh", ["next"], ["out"])]
-        values = [_described(name, np.float32, (depth,)) for name in ("sum", "row", "next", "out")]
+        values = [port(name, np.empty(depth, np.float32)) for name in ("sum", "row", "next", "out")]
         body = helper.make_graph(nodes, "body", values[:2], values[2:])
         yield _form("Scan", self.floats(depth), self.floats(length, depth), results=2, body=body, num_scan_inputs=1)
 

@@ -31,8 +31,9 @@ class Table:
         figures = "".join(f" {cell:>{width}}" for cell, width in zip(cells, self._widths[1:], strict=True))
         print(f"{name:<{self._widths[0]}}{figures}".rstrip(), flush=True)
 
-    def add_means(self, count: int, means: dict[int, float | None]) -> None:
-        """Under the columns that have them."""
-        cells = [ratio_text(means[column]) if column in means else "" for column in range(1, len(self._widths))]
+    def add_means(self, count: int, *means: float | None) -> None:
+        """One for each column of ratios."""
+        left = iter(means)
+        cells = [ratio_text(next(left)) if title in ("ratio", "evicted") else "" for title in self.rows[0][1:]]
         if count > 1:
             self.add(f"geometric mean of {count}", *cells)

@@ -6,7 +6,7 @@ from ctypes import c_bool, c_double, c_size_t, c_void_p
 
 import numpy as np
 
-from tools.bench.contenders import Contender
+from tools.bench.method.contender import Contender
 from tools.dev.build import BUILD
 from tools.zoo.signals import Array
 
