@@ -1,7 +1,5 @@
 """Random chains of layers that are large enough to run depth first, against ONNX Runtime."""
 
-from ctypes import c_size_t
-
 import graphmill
 import numpy as np
 import pytest
@@ -75,7 +73,7 @@ def test_the_wide_tensors_of_a_bottleneck_are_never_stored():
         w=normal(24, 96, 1, 1),
     )
     context, x, y = api.new_context(api.compiled(data)), normal(1, 16, 100, 100), np.empty((1, 24, 100, 100), "f")
-    workspace = api.room(api.result(c_size_t, api.c.context_get_workspace_size, context, None))
+    workspace = api.room(api.workspace_size(context))
     workspace[:] = 0xAB
     api.execute(context, pointers(y, x), workspace)
     assert relative_error(y, OnnxRuntime(data).run({"x": x})["y"]) < 1e-5

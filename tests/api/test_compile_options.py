@@ -11,10 +11,8 @@ import pytest
 from tests.support import c_api as api
 from tests.support.arrays import assert_close, normal
 from tests.support.c_api import c, compiled, fails, file_of, new_context, result, run
-from tests.support.small_models import LAYERS, W1, layers, model_of
+from tests.support.small_models import LAYERS, W1, X, layers, model_of
 from tools.common.binding import BFLOAT16, FLOAT16, FLOAT32, INT64
-
-X = normal(5, 24)
 
 
 @pytest.fixture

@@ -1,12 +1,6 @@
-"""Shapes, arguments, memory, threads and diagnostics of a context."""
+"""Shapes, arguments, workspace and diagnostics of a context."""
 
 import ctypes
-import os
-import signal
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from ctypes import c_size_t
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,28 +19,10 @@ from tests.support.c_api import (
     set_shapes,
     tensor_of,
     tensors,
+    workspace_size,
 )
-from tests.support.small_models import COUNTING, LAYERS, POSITIVES, W1, W2, layers, model_of
+from tests.support.small_models import BRANCHES, COUNTING, LAYERS, POSITIVES, W1, W2, X, layers, model_of
 from tools.common.binding import FLOAT32, Argument, Failed, Tensor, pointers, shapes_of
-
-X = normal(5, 24)
-
-
-@pytest.fixture
-def context():
-    made = new_context(compiled(LAYERS))
-    set_shapes(made, (), X.shape)
-    return made
-
-
-def workspace_size(context):
-    return result(c_size_t, c.context_get_workspace_size, context, None)
-
-
-BRANCHES = model_of("""f (bool twice, float[n] x) => (float[m] y) {
-    y = If(twice) <then_branch = a () => (float[m] z) { z = Concat<axis = 0>(x, x) },
-                   else_branch = b () => (float[m] w) { w = Neg(x) }>
-}""")
 
 
 @pytest.mark.parametrize(
@@ -238,7 +214,7 @@ def test_the_guarantee_names_what_is_in_its_way(context):
     assert "larger than any bound" in api.obstacle(unbounded)
     assert run(unbounded, np.array(3000)).tolist() == list(range(3000))
 
-    bounded, pool = new_context(compiled(POSITIVES, api.single_thread())), Pool()
+    bounded, pool = new_context(compiled(POSITIVES, api.single_thread())), api.Pool()
     c.context_prepare(bounded, None, 2, shapes_of((), (9,)), 0)
     c.context_set_profiling(bounded, True)
     assert "profiling" in api.obstacle(bounded)
@@ -247,60 +223,6 @@ def test_the_guarantee_names_what_is_in_its_way(context):
     assert "allocation callbacks" in api.obstacle(bounded)
     c.context_set_output_allocation_callback(bounded, None, None, 0, None)
     assert api.obstacle(bounded) is None
-
-
-class Pool:
-    """Gives a new block for every request and spoils the last, as a host that reclaims memory may."""
-
-    def __init__(self, failures=()):
-        self.blocks, self.sizes, self.freed, self.failures = {}, [], [], failures
-        self.callbacks = (
-            api.ReallocFunction(self.reallocate),
-            api.FreeAllFunction(lambda *user: self.freed.append(user)),
-        )
-
-    def reallocate(self, user, user_size, memory, alignment, size):
-        self.sizes.append(size)
-        if len(self.sizes) in self.failures:
-            return 3
-        if memory[0]:
-            self.blocks.pop(memory[0])[:] = 0xFF
-        block = api.room(-(-size // alignment) * alignment)
-        self.blocks[block.ctypes.data], memory[0] = block, block.ctypes.data
-        return 0
-
-
-def test_allocation_callbacks_serve_every_call(context):
-    workspace, outputs = Pool(), Pool()
-    c.context_set_workspace_allocation_callback(context, *workspace.callbacks, 8, 1)
-    c.context_set_output_allocation_callback(context, *outputs.callbacks, 16, 2)
-    for rows in 5, 2, 9:
-        assert_close(run(context, normal(rows, 24)), layers(normal(rows, 24)))
-    assert outputs.sizes == [160, 64, 288]
-    assert (len(workspace.sizes), workspace.sizes[-1]) == (3, workspace_size(context))
-    assert len(workspace.blocks) == len(outputs.blocks) == 1
-    with fails(api.INVALID_ARGUMENT, "both"):
-        c.context_set_output_allocation_callback(context, outputs.callbacks[0], None, 0, None)
-    c.context_set_output_allocation_callback(context, None, None, 0, None)
-    assert (workspace.freed, outputs.freed) == ([], [(2, 16)])
-    assert_close(run(context, X), layers(X))
-    context.destroy()
-    assert (workspace.freed, outputs.freed) == ([(1, 8)], [(2, 16)])
-
-
-@pytest.mark.parametrize("starts_with_callback", [False, True])
-def test_an_output_may_be_handed_back_after_the_callback_has_changed(context, starts_with_callback):
-    first, second, arguments = Pool(), Pool(), pointers(None, X)
-    set_shapes(context, (), X.shape)
-    if starts_with_callback:
-        c.context_set_output_allocation_callback(context, *first.callbacks, 0, None)
-    execute(context, arguments)
-    c.context_set_output_allocation_callback(context, None, None, 0, None)
-    c.context_set_output_allocation_callback(context, *second.callbacks, 0, None)
-    execute(context, arguments)
-    assert list(second.blocks) == [arguments[0].data]
-    assert_close(api.read(arguments[0].data, Tensor(FLOAT32, 2, (5, 8))), layers(X))
-    context.destroy()
 
 
 def test_an_output_may_be_handed_back_after_preparing_twice(context):
@@ -313,54 +235,7 @@ def test_an_output_may_be_handed_back_after_preparing_twice(context):
     set_shapes(context, (), X.shape)
     execute(context, arguments)
     assert arguments[0].data != earlier
-
-
-def test_an_output_from_the_callback_may_not_overlap_an_input():
-    """As happens when a host that keeps its blocks feeds one call's output to the next."""
-    block, x = api.room(64 * 64 * 4).view(np.float32).reshape(64, 64), normal(64, 64)
-
-    def reallocate(user, user_size, memory, alignment, size):
-        memory[0] = block.ctypes.data
-        return 0
-
-    callbacks = api.ReallocFunction(reallocate), api.FreeAllFunction(lambda *user: None)
-    context = new_context(compiled(model_of("f (float[64, 64] x) => (float[64, 64] y) { y = Transpose(x) }")))
-    c.context_set_output_allocation_callback(context, *callbacks, 0, None)
-    execute(context, pointers(None, x))
-    with fails(api.INVALID_ARGUMENT, "put output 'y' over input 'x'"):
-        execute(context, pointers(None, block))
-    assert np.array_equal(block, x.T)
-    assert np.array_equal(run(context, block.copy()), x)
-    context.destroy()
-
-
-@pytest.mark.parametrize(
-    ("data", "inputs", "expected"),
-    [
-        (POSITIVES, [X[0]], np.sqrt(X[0][X[0] > 0])),
-        (BRANCHES, [np.array(True), X[0]], np.tile(X[0], 2)),
-        (COUNTING, [np.array(70)], np.arange(70)),
-    ],
-    ids=["bounded", "branch", "unbounded"],
-)
-def test_the_allocator_may_fail_at_any_request(data, inputs, expected):
-    def context_with(pool):
-        made = new_context(compiled(data))
-        c.context_set_workspace_allocation_callback(made, *pool.callbacks, 0, 5)
-        c.context_set_output_allocation_callback(made, *pool.callbacks, 0, 5)
-        return made
-
-    counter = Pool()
-    assert_close(run(context_with(counter), *inputs), expected)
-    assert expected.nbytes in counter.sizes
-    assert counter.freed == [(5, 0)]
-    for request in range(1, len(counter.sizes) + 1):
-        pool = Pool([request])
-        context = context_with(pool)
-        with fails(api.OUT_OF_MEMORY, "the allocation callback returned 3"):
-            run(context, *inputs)
-        assert_close(run(context, *inputs), expected)
-        context.destroy()
+    assert_close(api.read(arguments[0].data, Tensor(FLOAT32, 2, (5, 8))), layers(X))
 
 
 def test_checks_name_the_first_step_at_fault():
@@ -399,30 +274,6 @@ def test_messages_pass_the_mask(context):
     assert heard == [(api.INFO, f"prepared 2 steps and {workspace_size(context)} bytes of workspace", b"main", 9)]
 
 
-def test_the_hosts_executor_replaces_the_contexts_threads(context):
-    x, counts = normal(5000, 24), []
-    c.context_set_thread_count(context, 1)
-    alone = run(context, x)
-    with ThreadPoolExecutor(2) as host:
-
-        @api.ExecutorFunction
-        def executor(user, count, task, job):
-            counts.append((user, count))
-            list(host.map(lambda index: task(job, index), reversed(range(count))))
-
-        list(host.map(threading.Barrier(2).wait, [None, None]))
-        threads = len(list(Path("/proc/self/task").iterdir()))
-        c.context_set_executor(context, executor, 6)
-        c.context_set_thread_count(context, 3)
-        assert np.array_equal(run(context, x), alone)
-        assert set(counts) == {(6, 3)}
-        assert len(list(Path("/proc/self/task").iterdir())) <= threads
-    counts.clear()
-    c.context_set_executor(context, None, None)
-    assert np.array_equal(run(context, x), alone)
-    assert not counts
-
-
 def test_a_batch_keeps_each_sets_outputs(context):
     given = np.zeros((5, 8), np.float32)
     arguments = pointers(None, X, None, X * 2, given, X * 3)
@@ -439,42 +290,6 @@ def test_a_batch_keeps_each_sets_outputs(context):
     assert_close(api.read(second.data, second), layers(X))
     with fails(api.INVALID_SHAPE, "set 1 of the batch: input 'x'"):
         c.context_execute_batch(context, None, 2, 2, tensors(first, tensor_of(X), second, tensor_of(X.T)), 0, None)
-
-
-def test_asynchronous_calls_complete_in_order_on_another_thread(context):
-    gate, completed = threading.Event(), []
-
-    @api.CompletionFunction
-    def completion(user, status, message):
-        gate.wait()
-        c.context_wait(context)
-        completed.append((user, status, message, threading.current_thread() is threading.main_thread()))
-
-    outputs = np.zeros((3, 5, 8), np.float32)
-    calls = [pointers(outputs[0], X), pointers(outputs[1], X[1:]), pointers(outputs[2], X * 2)]
-    for number, arguments in enumerate(calls, 1):
-        c.context_execute_async(context, None, 2, arguments, 0, None, completion, number)
-    assert completed == []
-    gate.set()
-    c.context_wait(context)
-    refusal = b"input 'x' needs 480 bytes, but its buffer has 384"
-    assert completed == [(1, 0, None, False), (2, api.INVALID_ARGUMENT, refusal, False), (3, 0, None, False)]
-    assert_close(outputs[::2], np.stack([layers(X), layers(X * 2)]))
-
-    with fails(api.INVALID_ARGUMENT, "no function"):
-        c.context_execute_async(context, "other", 2, calls[0], 0, None, completion, 4)
-    c.context_execute_async(context, None, 2, calls[0], 0, None, completion, 5)
-    context.destroy()
-    assert [user for user, *_ in completed[3:]] == [5]
-
-
-def test_a_completion_may_destroy_its_context(context):
-    done, y = threading.Event(), np.zeros((5, 8), np.float32)
-    arguments = pointers(y, X)
-    completion = api.CompletionFunction(lambda *_: (context.destroy(), done.set()))
-    c.context_execute_async(context, None, 2, arguments, 0, None, completion, None)
-    assert done.wait(60)
-    assert_close(y, layers(X))
 
 
 def test_denormals_are_flushed_only_during_a_call():
@@ -499,24 +314,3 @@ def test_profile(context):
     assert (older.operation, older.flops) == (first.operation, 77)
     with fails(api.INVALID_ARGUMENT, "no step 2"):
         c.context_get_step(context, None, 2, api.Step(ctypes.sizeof(api.Step)))
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_the_child_of_a_fork_can_use_and_destroy_a_context(context):
-    x, y = normal(5000, 24), np.zeros((5000, 8), np.float32)
-    c.context_set_thread_count(context, 2)
-    expected, arguments = run(context, x), pointers(y, x)
-
-    def run_asynchronously():
-        y[:] = 0
-        c.context_execute_async(context, None, 2, arguments, 0, None, None, None)
-        c.context_wait(context)
-        return np.array_equal(y, expected)
-
-    assert run_asynchronously()
-    if (child := os.fork()) == 0:
-        signal.alarm(60)
-        is_right = run_asynchronously()
-        context.destroy()
-        os._exit(0 if is_right else 1)
-    assert os.waitpid(child, 0)[1] == 0

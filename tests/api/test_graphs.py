@@ -10,11 +10,10 @@ from tests.support import c_api as api
 from tests.support.arrays import assert_close, normal
 from tests.support.c_api import c, compiled, fails, file_of, new_context, result, run
 from tests.support.headers import declared
-from tests.support.small_models import LAYERS, POSITIVES, W2, layers, model_of
+from tests.support.small_models import LAYERS, POSITIVES, W2, X, layers, model_of
 from tools.common.binding import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT64, Failed, Tensor
 from tools.dev.environment import ROOT
 
-X = normal(5, 24)
 PAIR = model_of("f (float[n, 3] a, int64[2] b) => (float[n, 3] c, int64[2] d) { c = Relu(a)  d = Neg(b) }")
 
 
@@ -81,7 +80,7 @@ def test_an_onnx_model_declares_no_defaults_images_or_labels():
     c.graph_get_default_shape(graph, None, 2, tensor)
     assert tensor.sizes == (api.DYNAMIC, 3)
     assert result(c_size_t, c.graph_get_enumerated_shape_count, graph, None, 2) == 0
-    with api.fails(api.INVALID_ARGUMENT, "'a' has no enumerated shape 0"):
+    with fails(api.INVALID_ARGUMENT, "'a' has no enumerated shape 0"):
         c.graph_get_enumerated_shape(graph, None, 2, 0, tensor)
     assert result(c_int, c.graph_get_color_space, graph, None, 2) == 0
     assert result(c_size_t, c.graph_get_class_label_count, graph, None) == 0

@@ -3,7 +3,9 @@
 import graphmill
 import numpy as np
 import onnx
+import onnx_ir
 import pytest
+from onnx_ir.passes import common as passes
 
 from tests.support.arrays import assert_outputs_close
 from tools.zoo.cases import CASES
@@ -37,9 +39,14 @@ def test_intermediates_in_float16(case):
 @each_case
 def test_reloading_every_weight(case):
     """The graph is compiled with all of them wrong."""
-    model = onnx.load(case.path)
+    lifted = onnx_ir.load(case.path)
+    # Silero keeps its weights in Constant nodes, and in branches.
+    passes.LiftConstantsToInitializersPass()(lifted)
+    passes.LiftSubgraphInitializersToMainGraphPass()(lifted)
+    model = onnx_ir.to_proto(lifted)
     weights = {each.name: onnx.numpy_helper.to_array(each) for each in model.graph.initializer}
     weights = {name: value for name, value in weights.items() if value.dtype == np.float32 and value.size > 8}
+    assert weights
     for each in model.graph.initializer:
         if each.name in weights:
             each.CopyFrom(onnx.numpy_helper.from_array(np.ones_like(weights[each.name]), each.name))

@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 from tests.support import c_api as api
-from tests.support.arrays import assert_close, normal
-from tests.support.small_models import LAYERS, W1, layers, model_of
+from tests.support.arrays import assert_close
+from tests.support.small_models import LAYERS, W1, X, layers, model_of
 from tools.common.binding import BFLOAT16
 
-X = normal(5, 24)
 LOGS = model_of("f (float[2] x) => (float[2] y) { y = Log(x) }")
 
 

@@ -44,6 +44,6 @@ def run(graph, *arrays):
     return list(graph.context().run(inputs).values())
 
 
-def assert_same(actual, expected):
+def assert_near(actual, expected):
     assert actual.shape == np.shape(expected)
     np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=2e-5)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from coremltools.proto import Model_pb2
 
-from tests.coreml.building import LFS_POINTER, assert_same, run
+from tests.coreml.building import LFS_POINTER, assert_near, run
 from tests.support.arrays import normal
 
 HEADER = 'program(1.3)\n[buildInfo = dict<string, string>({{"coremlc-version", "3500.32.1"}})]\n{\n'
@@ -42,9 +42,9 @@ def test_the_folder_its_text_and_a_copy_saved_on_windows(folder):
     (path / ".DS_Store").write_bytes(b"\0\0\0\1Bud1")
     (path / "._model.mil").write_bytes(b"\0\5\26\7")
     for name in (path, f"{path}/", path / "model.mil"):
-        assert_same(*run(graphmill.compile(name), x), x * [1.5, -0.25])
+        assert_near(*run(graphmill.compile(name), x), x * [1.5, -0.25])
     (path / "model.mil").write_text("\ufeff// A note.\n" + HEADER + PLAIN + "}\n", newline="\r\n")
-    assert_same(*run(graphmill.compile(path), x), x * [1.5, -0.25])
+    assert_near(*run(graphmill.compile(path), x), x * [1.5, -0.25])
 
 
 def test_a_locale_with_a_decimal_comma(folder, tmp_path, build):
@@ -105,7 +105,7 @@ def test_blocks_several_results_state_and_narrow_weights(folder):
     } -> (y);
     """)
     graph, x = graphmill.compile(path), normal(4)
-    assert_same(graph.context(function="main").run({"x": x})["y"], np.roll(x * [64, 1, 8, 64], 2))
+    assert_near(graph.context(function="main").run({"x": x})["y"], np.roll(x * [64, 1, 8, 64], 2))
     stream, ones = graph.stream(function="count"), np.ones(2, np.float16)
     assert [stream.push({"x": ones})["y"][0] for _ in range(3)] == [1, 2, 3]
 

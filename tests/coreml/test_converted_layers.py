@@ -6,7 +6,8 @@ import pytest
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import Function, get_new_symbol
 
-from tests.coreml.building import assert_same, compiled, convert, run
+from tests.coreml.building import assert_near, compiled, convert, run
+from tests.coreml.programs import listed
 from tests.support.arrays import normal
 from tests.support.one_node import by_onnx
 
@@ -16,14 +17,10 @@ STEPS = normal(7, 2, 5)
 PLACES = np.array([3, 0, 2], np.int32)
 
 
-def listed(results):
-    return list(results) if isinstance(results, list | tuple) else [results]
-
-
 def check(function, x, expected, shape=None, **options):
     model = convert(lambda x: [mb.identity(x=y) for y in listed(function(x))], [shape or x.shape], **options)
     for actual, wanted in zip(run(compiled(model.get_spec()), x), listed(expected), strict=True):
-        assert_same(actual, np.atleast_1d(wanted))
+        assert_near(actual, np.atleast_1d(wanted))
 
 
 def each(names, **operands):
@@ -353,7 +350,7 @@ def test_arithmetic_on_sizes_costs_nothing():
         x = normal(rows, 6)
         expected = [x.clip(0).reshape(2, rows, 3), x[:-1, 1:], np.full(rows * 3 // 2, 2.5), np.arange(1, rows, 2)]
         for actual, wanted in zip(run(graph, x), [*expected, np.tile(x, [1, rows])], strict=True):
-            assert_same(actual, wanted)
+            assert_near(actual, wanted)
     assert not any("BindDims" in step.operation for step in graph.context().profile({"x": x}))
 
 

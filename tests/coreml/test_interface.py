@@ -9,7 +9,7 @@ import pytest
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import get_new_symbol
 
-from tests.coreml.building import assert_same, compiled, convert, new_network, run, saved
+from tests.coreml.building import assert_near, compiled, convert, new_network, run, saved
 from tests.support import c_api as api
 from tests.support.arrays import assert_outputs_close, normal
 from tests.support.c_api import c, result
@@ -45,7 +45,7 @@ def test_a_range_and_its_default(make, command):
     path = flexible(make, RANGED)
     graph = graphmill.compile(path)
     assert graph.declarations() == ({"x": (1, 5)}, {}, {}, [])
-    assert_same(*run(graph, normal(1, 9)), normal(1, 9).clip(0))
+    assert_near(*run(graph, normal(1, 9)), normal(1, 9).clip(0))
     with pytest.raises(graphmill.Error, match=r"must have shape \[1, 2\.\.9\]"):
         run(graph, normal(1, 10))
     assert graphmill.compile(path, shapes={"x": (1, (6, 8))}).declarations().default_shapes == {}
@@ -63,7 +63,7 @@ def test_enumerated_shapes(make, command):
     graph = graphmill.compile(path)
     assert graph.declarations().default_shapes == {"x": (2, 8)}
     assert sorted(graph.declarations().enumerated_shapes["x"]) == [(1, 4), (2, 8), (3, 4)]
-    assert_same(*run(graph, normal(3, 4)), normal(3, 4).clip(0))
+    assert_near(*run(graph, normal(3, 4)), normal(3, 4).clip(0))
     with pytest.raises(graphmill.Error, match=r"has shape \[3, 8\], but must have one of the shapes"):
         run(graph, normal(3, 8))
     assert sorted(graphmill.compile(path, shapes={"x": (None, 4)}).declarations().enumerated_shapes["x"]) == [
@@ -92,7 +92,7 @@ def test_an_image_takes_plain_pixels(tmp_path, command, layout, name, number):
         path = saved(convert(lambda x: mb.tanh(x=x), [shape], form, inputs=[image]), tmp_path)
         graph = graphmill.compile(path)
         assert graph.declarations().images == {"x": name}
-        assert_same(*run(graph, pixels), np.tanh(pixels / 128 + np.reshape(bias, (-1, 1, 1))))
+        assert_near(*run(graph, pixels), np.tanh(pixels / 128 + np.reshape(bias, (-1, 1, 1))))
         assert [result(c_int, c.graph_get_color_space, opened(path), None, i) for i in range(2)] == [0, number]
         assert f"Images\n  x  {name}\n" in command("inspect", path).stdout
 
@@ -103,14 +103,14 @@ def test_a_rank_5_image_with_a_mean_and_a_range():
     network.set_pre_processing_parameters(["x"])
     ranged = type(network.spec).FromString(network.spec.SerializeToString())
     network.spec.neuralNetwork.preprocessing[0].meanImage.meanImage.extend(mean.ravel())
-    assert_same(*run(compiled(network.spec), normal(1, 3, 4, 6)), (normal(1, 3, 4, 6)[0] - mean).clip(0))
+    assert_near(*run(compiled(network.spec), normal(1, 3, 4, 6)), (normal(1, 3, 4, 6)[0] - mean).clip(0))
 
     sizes = ranged.description.input[0].type.imageType.imageSizeRange
     sizes.heightRange.lowerBound, sizes.heightRange.upperBound, sizes.widthRange.upperBound = 2, 4, -1
     ranged.description.output[0].type.imageType.colorSpace = 30
     graph = compiled(ranged)
     assert graph.declarations() == ({"x": (1, 3, 4, 6)}, {}, {"x": "RGB", "y": "BGR"}, [])
-    assert_same(*run(graph, normal(1, 3, 2, 50)), normal(1, 3, 2, 50).clip(0))
+    assert_near(*run(graph, normal(1, 3, 2, 50)), normal(1, 3, 2, 50).clip(0))
 
 
 @pytest.mark.parametrize(("labels", "best"), [(["cat", "Hündin", "sea lion"], 1), ([70, -3, 5], -3)])
@@ -121,7 +121,7 @@ def test_class_labels(make, command, tmp_path, labels, best):
     assert graph.class_labels == list(map(str, labels))
     outputs = graph.context().run({"x": x})
     assert outputs.pop("classLabel").tolist() == [best]
-    assert_same(*outputs.values(), np.exp(x) / np.exp(x).sum())
+    assert_near(*outputs.values(), np.exp(x) / np.exp(x).sum())
 
     handle = opened(path)
     assert result(c_size_t, c.graph_get_class_label_count, handle, None) == 3

@@ -8,7 +8,7 @@ import pytest
 from coremltools.models.neural_network import quantization_utils as quantization
 from coremltools.proto import Model_pb2, NeuralNetwork_pb2
 
-from tests.coreml.building import assert_same, compiled, new_network, run
+from tests.coreml.building import assert_near, compiled, new_network, run
 from tests.support.arrays import assert_close, normal
 from tests.support.one_node import by_onnx
 
@@ -87,7 +87,7 @@ def test_rank_5(name):
     add, expected = RANK_5[name]
     network = new_network({"x": X.shape}, exact=False)
     add(network)
-    assert_same(*run(compiled(network.spec), X), expected)
+    assert_near(*run(compiled(network.spec), X), expected)
 
 
 A, B = normal(5), normal(5, seed=1)
@@ -130,7 +130,7 @@ def test_layers_that_only_the_builder_writes(name):
     add, x, z, expected = EXACT[name]
     network = new_network({"x": x.shape, "z": z.shape})
     add(network)
-    assert_same(*run(compiled(network.spec), x, z), expected)
+    assert_near(*run(compiled(network.spec), x, z), expected)
 
 
 def test_a_counted_loop():
@@ -139,7 +139,7 @@ def test_a_counted_loop():
     body = type(network)(nn_spec=network.add_loop("loop", max_iterations=3).loop.bodyNetwork)
     body.add_add_broadcastable("add", ["y", "x"], "sum")
     body.add_copy("keep", "sum", "y")
-    assert_same(*run(compiled(network.spec), A), A * 4)
+    assert_near(*run(compiled(network.spec), A), A * 4)
 
 
 def test_a_rank_5_lstm_takes_one_step_or_a_sequence():
@@ -157,9 +157,9 @@ def test_a_rank_5_lstm_takes_one_step_or_a_sequence():
     for x in steps:
         c = (gate(1, x, h, c, 1) * c + gate(0, x, h, c) * np.tanh(x @ w[3].T + h @ r[3].T + b[3])).clip(-0.6, 0.6)
         expected.append(h := gate(2, x, h, c) * np.tanh(c))
-    assert_same(*run(compiled(network.spec), steps[0, 0]), expected[0][0])
+    assert_near(*run(compiled(network.spec), steps[0, 0]), expected[0][0])
     graph = compiled(network.spec, shapes={"x": (None, None, 5, 1, 1)})
-    assert_same(*run(graph, steps[..., None, None]), np.array(expected)[..., None, None])
+    assert_near(*run(graph, steps[..., None, None]), np.array(expected)[..., None, None])
 
 
 MODES = {
@@ -209,7 +209,7 @@ def test_signed_weights():
     network = new_network({"x": (5,)})
     options = {"int_8_dynamic_quantize": True, "is_quantized_weight": True, "quant_scale": np.array([0.25])}
     network.add_inner_product("layer", codes.tobytes(), None, 5, 3, False, "x", "y", **options)
-    assert_same(*run(compiled(network.spec), A), codes @ A / 4)
+    assert_near(*run(compiled(network.spec), A), codes @ A / 4)
 
 
 def test_a_regressor():
@@ -218,7 +218,7 @@ def test_a_regressor():
     network.add_activation(non_linearity="TANH", **ENDS)
     spec.description.CopyFrom(network.spec.description)
     spec.neuralNetworkRegressor.layers.extend(network.spec.neuralNetwork.layers)
-    assert_same(*run(compiled(spec), A), np.tanh(A).reshape(5, 1, 1))
+    assert_near(*run(compiled(spec), A), np.tanh(A).reshape(5, 1, 1))
 
 
 def test_every_layer_of_the_schema_is_known_by_its_own_name():
@@ -245,7 +245,7 @@ def test_a_network_can_be_cut_before_a_custom_layer():
     network.add_custom("second", ["middle"], ["y"], NeuralNetwork_pb2.CustomLayerParams(className="Mystery"))
     with pytest.raises(graphmill.UnsupportedError, match="the custom layer Mystery at node 'second'"):
         compiled(network.spec)
-    assert_same(*run(compiled(network.spec, outputs=["middle"]), A), A.clip(0))
+    assert_near(*run(compiled(network.spec, outputs=["middle"]), A), A.clip(0))
 
 
 def test_short_weights_name_their_layer():

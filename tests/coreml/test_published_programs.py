@@ -6,12 +6,12 @@ import numpy as np
 
 from tests.coreml import definitions
 from tools.zoo import signals
-from tools.zoo.cases import WHOLE_INPUT
+from tools.zoo.cases import CASES
 from tools.zoo.reference import Reference, relative_error
 
 
 def test_basic_pitch_matches_its_onnx_twin(models):
-    case = next(case for case in WHOLE_INPUT if case.name == "basic-pitch")
+    case = CASES["basic-pitch"]
     (feeds,) = case.feed()
     expected = Reference(case.path).run(feeds)
     results = (
@@ -57,7 +57,7 @@ def echo_mask(weights, microphone, loopback, states):
 def test_dtln_aec_with_its_loops_and_lists_matches_numpy(models):
     package = models / "dtln-aec-part1/DTLN_AEC_128_Part1.mlpackage"
     far, near = signals.sound("gc", 16000)[:16000], signals.sound("voice", 16000)[:16000]
-    frames = (np.lib.stride_tricks.sliding_window_view(x, 512)[::128] for x in (near + 0.5 * np.roll(far, 200), far))
+    frames = (signals.frames(x, 512, 128) for x in (near + 0.5 * np.roll(far, 200), far))
     spectra = [abs(np.fft.rfft(x)).astype(np.float32)[:, None, None] for x in frames]
     stream = graphmill.compile(package, states={"Identity_1": "states_in"}).stream()
     weights, states, masks = stored_weights(package), np.zeros((1, 2, 128, 2)), []

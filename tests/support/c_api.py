@@ -12,7 +12,7 @@ from tests import BUILD
 from tools.common.binding import BOOL, FLOAT16, FLOAT32, INT64, Argument, Failed, Library, Tensor, pointers, shapes_of
 
 INVALID_ARGUMENT, INVALID_SHAPE, INVALID_DATA, INVALID_FILE, UNSUPPORTED, IO_ERROR, OUT_OF_MEMORY = range(1, 8)
-INFO, UNSUPPORTED_MESSAGE, WARNING, ERROR = 1, 2, 4, 8
+INFO, WARNING, ERROR = 1, 4, 8
 EXACT, BOUNDED, UNBOUNDED = range(3)
 POINTERS, TENSORS = 0, 2
 LOCK_PAGES, CALLER_WORKSPACE = 1, 2
@@ -148,6 +148,10 @@ def run(context, *inputs, outputs=1, function=None):
     return found[0] if outputs == 1 else found
 
 
+def workspace_size(context):
+    return result(c_size_t, c.context_get_workspace_size, context, None)
+
+
 def steps(context):
     found = [Step(ctypes.sizeof(Step)) for _ in range(result(c_size_t, c.context_get_step_count, context, None))]
     for index, step in enumerate(found):
@@ -168,3 +172,24 @@ def listener():
     """A message callback, and the list that it fills."""
     heard = []
     return MessageFunction(lambda level, text, source, user: heard.append((level, text.decode(), source, user))), heard
+
+
+class Pool:
+    """Gives a new block for every request and spoils the last, as a host that reclaims memory may."""
+
+    def __init__(self, failures=()):
+        self.blocks, self.sizes, self.freed, self.failures = {}, [], [], failures
+        self.callbacks = (
+            ReallocFunction(self.reallocate),
+            FreeAllFunction(lambda *user: self.freed.append(user)),
+        )
+
+    def reallocate(self, user, user_size, memory, alignment, size):
+        self.sizes.append(size)
+        if len(self.sizes) in self.failures:
+            return 3
+        if memory[0]:
+            self.blocks.pop(memory[0])[:] = 0xFF
+        block = room(-(-size // alignment) * alignment)
+        self.blocks[block.ctypes.data], memory[0] = block, block.ctypes.data
+        return 0

@@ -14,7 +14,7 @@ def model_of(text, **weights):
     return model.SerializeToString()
 
 
-W1, W2, BIAS = normal(24, 40) / 5, normal(40, 8) / 6, normal(8)
+X, W1, W2, BIAS = normal(5, 24), normal(24, 40) / 5, normal(40, 8) / 6, normal(8)
 LAYERS = model_of(
     """layers (float[rows, 24] x) => (float[rows, 8] y) {
         product = MatMul(x, w1)
@@ -35,6 +35,11 @@ POSITIVES = model_of("""positives (float[n] x) => (float[m] y) <float zero = {0}
 # Nothing limits the length.
 COUNTING = model_of("""counting (int64 n) => (int64[m] y) <int64 zero = {0}, int64 one = {1}> {
     y = Range(zero, n, one)
+}""")
+# The length depends on which branch is taken.
+BRANCHES = model_of("""f (bool twice, float[n] x) => (float[m] y) {
+    y = If(twice) <then_branch = a () => (float[m] z) { z = Concat<axis = 0>(x, x) },
+                   else_branch = b () => (float[m] w) { w = Neg(x) }>
 }""")
 # Branches, a loop, and sizes that come from the data.
 NESTED = model_of(
