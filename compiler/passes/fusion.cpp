@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/passes/pattern.hpp"
+#include "compiler/passes/programs.hpp"
 #include "compiler/passes/rules.hpp"
 #include "compiler/passes/shapes.hpp"
 
@@ -37,12 +38,6 @@ struct Assembly {
   bool fits() const { return inputs.size() <= max_program_inputs && program.size() <= max_program_length; }
 };
 
-Op with_epilogue(const Op& product, Program epilogue) {
-  Attribute attribute{"epilogue"};
-  AttributeWriter(attribute).put(epilogue);
-  return product.with({&attribute, 1});
-}
-
 // Whether `map` is all that reads x, and would not drag a constant's work into every call.
 bool can_absorb(const Rewriter& rewriter, Tensor y, const Producer<Map>& map, Tensor x) {
   return rewriter.uses(x) <= std::ranges::count(map.inputs, x) && is_constant(x) == is_constant(y);
@@ -61,7 +56,7 @@ Tensor extend_epilogue(const Rewriter& rewriter, Tensor y, Tensor product) {
   if (!assembly.fits()) return {};
   inputs.resize(2);
   inputs.insert(inputs.end(), assembly.inputs.begin() + 1, assembly.inputs.end());
-  return emit(with_epilogue(op, assembly.program), inputs);
+  return emit(with_program(op, assembly.program), inputs);
 }
 
 // The program with each Mul that only feeds an Add made part of it.
@@ -132,12 +127,11 @@ Tensor fuse_epilogue(const Rewriter& rewriter, Tensor y) {
 
 Tensor contract_multiply_adds(const Rewriter& rewriter, Tensor y) {
   const Op op = op_of(y);
-  const auto* map = op.as<Map>();
-  const Program* program = map ? &map->program : op.epilogue();
+  const Program* program = program_of(op);
   if (!program || !rewriter.may_round()) return {};
   const Program shorter = contracted(*program);
   if (shorter == *program) return {};
-  return emit(map ? Op(Map{shorter}) : with_epilogue(op, shorter), inputs_of(y));
+  return emit(with_program(op, shorter), inputs_of(y));
 }
 
 }  // namespace gmill::rules

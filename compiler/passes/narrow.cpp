@@ -137,10 +137,7 @@ class Narrowing {
 
   // Such a size may not be known yet when the producer runs.
   bool is_bound_in_mid_run(const Interval& interval) const {
-    SymbolSet symbols;
-    symbols.add(interval.start);
-    symbols.add(interval.size);
-    return symbols.meets(bound_);
+    return mentions(interval.start, bound_) || mentions(interval.size, bound_);
   }
 
   std::optional<Plan> narrowed(Plan plan, const Node& node, int axis, const Interval& wanted) const {

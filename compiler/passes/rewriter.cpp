@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "compiler/builder/functions.hpp"
+#include "compiler/passes/programs.hpp"
 #include "runtime/ops/map.hpp"
 #include "runtime/ops/movement.hpp"
 
@@ -31,10 +32,9 @@ bool jumps(const Instruction& instruction) {
 std::vector<bool> exact_values(const Function& function) {
   std::vector<bool> exact(function.values.size());
   for (const Node& node : std::views::reverse(function.nodes)) {
-    const auto* map = node.op.as<Map>();
-    const Program* program = map ? &map->program : node.op.epilogue();
+    const Program* program = program_of(node.op);
     if (program && std::ranges::any_of(*program, jumps)) exact[node.outputs[0]] = true;
-    if (!(map || is_movement(node.op)) || !exact[node.outputs[0]]) continue;
+    if (!(node.op.as<Map>() || is_movement(node.op)) || !exact[node.outputs[0]]) continue;
     for (const ValueId input : node.inputs) exact[input] = true;
   }
   return exact;

@@ -4,6 +4,7 @@
 
 #include "compiler/builder/functions.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/programs.hpp"
 #include "runtime/ops/map.hpp"
 #include "runtime/ops/movement.hpp"
 
@@ -30,20 +31,16 @@ Program widening(const Program& program, int input) {
 
 // The node's operator, made to widen one of its operands as it reads it, if its program can.
 std::optional<Op> widening(const Op& op, int operand, int operands) {
-  const Map* map = op.as<Map>();
-  const Program* program = map ? &map->program : op.epilogue();
+  const Program* program = program_of(op);
   if (!program || program->empty() || std::ssize(*program) == max_program_length) return std::nullopt;
-  if (map) return Map{widening(*program, operand)};
+  if (op.as<Map>()) return Map{widening(*program, operand)};
   // An epilogue's inputs are the result, and then the last of the node's operands.
   int extras = 0;
   for (const Instruction& instruction : *program) {
     for (const int read : instruction.operands) extras = std::max(extras, is_input(read) ? input_index(read) : 0);
   }
   if (operand < operands - extras) return std::nullopt;
-  Attribute epilogue{"epilogue"};
-  Program widened = widening(*program, operand - (operands - extras) + 1);
-  AttributeWriter(epilogue).put(widened);
-  return op.with({&epilogue, 1});
+  return with_program(op, widening(*program, operand - (operands - extras) + 1));
 }
 
 class Storer {
