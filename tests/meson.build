@@ -15,6 +15,7 @@ endif
 subdir('support')
 subdir('kernels')
 subdir('runtime')
+subdir('stored')
 subdir('backends')
 
 if is_variable('python_package')

@@ -25,8 +25,8 @@ void release(void* block) { ::operator delete(block, alignment); }
 class Fenced {
  public:
   Fenced(std::vector<std::byte>& bytes, bool at_end) : bytes_(bytes), inner_(round_up(std::ssize(bytes), page)) {
-    pages_ = static_cast<std::byte*>(mmap(nullptr, inner_ + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    if (mprotect(pages_ + page, inner_, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+    pages_ = static_cast<std::byte*>(mmap(nullptr, inner_ + 2 * page, fence, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    if (inner_ > 0 && mprotect(pages_ + page, inner_, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
     data_ = pages_ + page + (at_end ? inner_ - bytes.size() : 0);
     std::ranges::copy(bytes, data_);
   }
@@ -40,6 +40,8 @@ class Fenced {
 
  private:
   static inline const int64_t page = sysconf(_SC_PAGESIZE);
+  // Unlike any CPU, qemu reads the lanes that a masked load of AVX2 leaves out.
+  static inline const int fence = std::getenv("GRAPHMILL_TEST_READABLE_FENCES") ? PROT_READ : PROT_NONE;
 
   std::vector<std::byte>& bytes_;
   size_t inner_;
