@@ -329,6 +329,21 @@ def test_a_product_between_quantizers_runs_on_integers(tmp_path):
     assert any(operation.startswith("IntegerMatMul") for operation in operations(context))
 
 
+def test_a_program_always_compiles_to_the_same_bytes(tmp_path, command):
+    """The order of a map of Protocol Buffers is drawn anew in each process."""
+
+    def define(x):
+        for kind in ("blockwise", "palettized", "sparse") * 2:
+            x = mb.linear(x=x, weight=compressed_weights(kind, (128, 128))[0])
+        return x
+
+    whole = program(define, {"x": normal(2, 128)}, IOS18)
+    path = save_package(whole, tmp_path / "model.mlpackage", IOS18)
+    for attempt in range(10):
+        command("compile", path, "-o", f"{attempt}.gmill")
+    assert len({file.read_bytes() for file in tmp_path.glob("*.gmill")}) == 1
+
+
 def test_options_choose_outputs_and_reload_constants(tmp_path):
     def define(x):
         return mb.exp(x=mb.linear(x=x, weight=mb.const(val=normal(3, 4), name="weight"), name="logits"))

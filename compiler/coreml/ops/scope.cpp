@@ -4,6 +4,18 @@
 #include "compiler/coreml/ops/operations.hpp"
 
 namespace gmill::coreml::ops {
+namespace {
+
+// The order of a message's map changes from one parse to the next, and the order of reading decides that of the
+// weights.
+template <class Item>
+std::map<std::string_view, const Item*> by_name(const google::protobuf::Map<std::string, Item>& items) {
+  std::map<std::string_view, const Item*> sorted;
+  for (const auto& [name, item] : items) sorted.emplace(name, &item);
+  return sorted;
+}
+
+}  // namespace
 
 void Scope::define(const std::string& name, Value value) {
   if (value.tensor) value.tensor = simplify_(in_working_type(value.tensor));
@@ -43,12 +55,12 @@ Value Scope::read(const mil::Value& literal) const {
 
 std::map<std::string_view, Values> Scope::arguments_of(const mil::Operation& operation) const {
   std::map<std::string_view, Values> arguments;
-  for (const auto& [parameter, argument] : operation.inputs())
-    for (const mil::Binding& binding : argument.bindings())
+  for (const auto& [parameter, argument] : by_name(operation.inputs()))
+    for (const mil::Binding& binding : argument->bindings())
       arguments[parameter].push_back(binding.has_name() ? find(binding.name()) : read(binding.value()));
   // Constants have their operands here. What other operations keep here only describes them.
   if (operation.type().starts_with("const"))
-    for (const auto& [parameter, literal] : operation.attributes()) arguments[parameter] = {read(literal)};
+    for (const auto& [parameter, literal] : by_name(operation.attributes())) arguments[parameter] = {read(*literal)};
   return arguments;
 }
 
