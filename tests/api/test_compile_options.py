@@ -169,6 +169,16 @@ def test_shapes_and_pins(options):
         run(context, normal(10))
 
 
+def test_a_pin_may_have_strides_but_no_short_buffer(options):
+    data, pin = model_of("f (float[2, 3] x, float[2, 3] z) => (float[2, 3] y) { y = Mul(x, z) }"), normal(3, 2).T
+    c.compile_options_pin_input(options, "z", api.tensor_of(pin))
+    assert_close(run(new_context(compiled(data, options)), normal(2, 3)), normal(2, 3) * pin)
+    short = api.tensor_of(pin)
+    short.size -= 1
+    with fails(api.INVALID_ARGUMENT, "'z' needs 24 bytes"):
+        c.compile_options_pin_input(options, "z", short)
+
+
 def test_an_interior_result_prunes_the_rest(options):
     c.compile_options_add_output(options, "product")
     graph = compiled(LAYERS, options)
