@@ -43,7 +43,7 @@ static void constants(void) {
   REFUSED(gmill_builder_reloadable(b, &vector, &y), "'name' is null");
   vector.name = "weight";
   GIVES(gmill_builder_reloadable(b, &vector, &y), "float32([1, 2, 3, 4])");
-  REFUSED(gmill_builder_constant(b, TENSOR(GMILL_INT4, bits, 1, 5), &y), "needs 3 bytes, but has 2");
+  REFUSED(gmill_builder_constant(b, TENSOR(GMILL_INT4, bits, 1, 5), &y), "needs 3 bytes, but its buffer has 2");
   REFUSED(gmill_builder_constant(b, TENSOR(GMILL_INDEXED4, bits, 1, 4), &y), "needs a palette");
   REFUSED(gmill_builder_scalar(b, GMILL_UINT8, 256, &y), "uint8 cannot hold 256");
   REFUSED(gmill_builder_scalar(b, GMILL_INT4, 1, &y), "int4 is only for");

@@ -145,7 +145,10 @@ TEST_CASE("Options keep what they are given") {
 
 TEST_CASE("A host can cap memory and cancel a call") {
   Context context(amplifier_graph());
-  context.set_cancel_callback([](void* /*user*/) { return true; }, nullptr);
+  const auto at_once = [](void* /*user*/) { return true; };
+  CHECK_THROWS_WITH(amplifier_graph(CompileOptions().set_cancel_callback(at_once, nullptr)),
+                    ContainsSubstring("cancelled"));
+  context.set_cancel_callback(at_once, nullptr);
   Floats x{1, 1}, y(2);
   context.set_batch_size(1);
   CHECK_THROWS_WITH(context(y, x), ContainsSubstring("cancelled"));

@@ -36,6 +36,9 @@ class CompileOptions : public detail::Handle<gmill_compile_options, gmill_compil
   CompileOptions& set_message_callback(gmill_message_fn callback, void* user) {
     return set(gmill_compile_options_set_message_callback, callback, user);
   }
+  CompileOptions& set_cancel_callback(gmill_cancel_fn callback, void* user) {
+    return set(gmill_compile_options_set_cancel_callback, callback, user);
+  }
   CompileOptions& set_message_mask(uint32_t mask) { return set(gmill_compile_options_set_message_mask, mask); }
 
   const char* output_path() const { return read(gmill_compile_options_get_output_path); }
