@@ -3,10 +3,17 @@
 #include <algorithm>
 #include <new>
 
+#include "runtime/counted_vector.hpp"
 #include "runtime/error.hpp"
 #include "runtime/pages.hpp"
 
 namespace gmill {
+
+void count_memory(int64_t growth, int64_t size) {
+  if (gmill_internal_count_memory(growth) == GMILL_OK) return;
+  fail(GMILL_OUT_OF_MEMORY, "a block of ", size, " bytes would pass the memory limit, with ", gmill_memory_in_use(),
+       " in use");
+}
 
 Block::~Block() {
   if (owner_ == Owner::LockedHeap) unlock_pages(bytes());
@@ -19,10 +26,7 @@ Block::~Block() {
 void Block::grow(int64_t size, int64_t padding, int64_t aligned_to) {
   if (size < 0) fail(GMILL_OUT_OF_MEMORY, "a block would be larger than any memory");
   const int64_t growth = size - (is_hosts() ? 0 : size_);
-  if (gmill_internal_count_memory(growth) != GMILL_OK) {
-    fail(GMILL_OUT_OF_MEMORY, "a block of ", size, " bytes would pass the memory limit, with ", gmill_memory_in_use(),
-         " in use");
-  }
+  count_memory(growth, size);
   Block larger;
   larger.data_ = static_cast<std::byte*>(
       ::operator new(static_cast<size_t>(size) + padding, static_cast<std::align_val_t>(aligned_to), std::nothrow));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/lower/known.hpp"
 #include "runtime/ops/movement.hpp"
 
 namespace gmill::lower {
@@ -60,7 +61,7 @@ Tensor assign_from(Tensor x, const Shape& starts, Tensor update, int axis) {
 
 Tensor swap_axes(Tensor x, int a, int b) {
   Axes order = axis_range(0, x.rank());
-  std::swap(order.at(a), order.at(b));
+  std::swap(order[resolve_axis(a, x.rank())], order[resolve_axis(b, x.rank())]);
   return permute(x, order);
 }
 
@@ -77,7 +78,7 @@ Tensor move_axis(Tensor x, int from, int to) {
 
 Tensor split_axis(Tensor x, int axis, const Dim& outer) {
   Shape shape = x.shape();
-  shape.at(axis) = floor_div(shape.at(axis), outer);
+  shape[resolve_axis(axis, x.rank())] = floor_div(x.size(axis), outer);
   shape.insert(shape.begin() + axis, outer);
   return reshape(x, shape);
 }
@@ -177,7 +178,7 @@ Tensor sliding_windows(Tensor x, int first, const std::vector<Window>& windows) 
 
 Tensor overlapping_frames(Tensor x, int axis, const Dim& length, const Dim& step) {
   View view = View::identity(x.shape());
-  view.axes.at(axis).size = length;
+  view.axes[resolve_axis(axis, x.rank())].size = length;
   view.axes.insert(view.axes.begin() + axis, {max(floor_div(x.size(axis) - length, step) + 1, 0), axis, step});
   return x.builder().add(view, {x})[0];
 }

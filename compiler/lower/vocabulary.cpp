@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/builder/producers.hpp"
+#include "compiler/lower/known.hpp"
 #include "runtime/ops/bits.hpp"
 #include "runtime/ops/movement.hpp"
 
@@ -71,7 +72,7 @@ Tensors elements_of(Tensor x, int64_t count) {
 
 Tensor along(Tensor vector, int axis, int rank) {
   Shape shape(rank, 1);
-  shape.at(axis) = element_count(vector.shape());
+  shape[resolve_axis(axis, rank)] = element_count(vector.shape());
   return reshape(vector, shape);
 }
 

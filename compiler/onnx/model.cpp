@@ -8,6 +8,7 @@
 #include "compiler/import/protobuf.hpp"
 #include "compiler/import/wrong_files.hpp"
 #include "proto/onnx.pb.h"
+#include "runtime/memory.hpp"
 
 namespace gmill::onnx {
 namespace {
@@ -177,7 +178,10 @@ class Reader {
     // Each index is a row of coordinates, or one position among all the elements.
     const Shape limits = indices.weight->type.rank() == 2 ? type.shape : Shape{element_count(type.shape)};
     expect(coordinates.size() == count * limits.size(), "the sparse tensor '", name, "' needs an index for each value");
-    std::string dense(byte_size(type).value(), 0);
+    const int64_t size = byte_size(type).value();
+    const auto block = std::make_shared<Block>(size);
+    const std::span dense = block->bytes().first(size);
+    std::ranges::fill(dense, std::byte{});
     for (int64_t i = 0, next = 0; i < count; ++i) {
       int64_t position = 0;
       for (const Dim& limit : limits) {
@@ -188,7 +192,7 @@ class Reader {
       }
       std::memcpy(&dense[position * width], &values.weight->bytes[i * width], width);
     }
-    return {values.element, to_weight(type, owning(std::move(dense)))};
+    return {values.element, to_weight(type, {dense, block})};
   }
 
   ExternalData external_;

@@ -65,7 +65,9 @@ std::vector<Translated> stream_frames(const Site& site, const AxisMap& reads) {
   std::vector<Translated> results;
   for (const Tensor result : site.step.builder.add(site.node.op, inputs)) {
     joint.chunk = result;
-    joint.axis = time_axes_of(site.shape(site.node.outputs[results.size()]), site.length).at(0);
+    const Axes time_axes = time_axes_of(site.shape(site.node.outputs[results.size()]), site.length);
+    if (time_axes.empty()) fail(GMILL_UNSUPPORTED, reads_everything);
+    joint.axis = time_axes[0];
     results.emplace_back(site.step.add(joint));
   }
   return results;

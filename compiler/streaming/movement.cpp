@@ -147,6 +147,8 @@ Flow stream_view(const Site& site) {
 }
 
 Flow stream_reshape(const Site& site) {
+  if (std::holds_alternative<Tensor>(site.input(0)))
+    fail(GMILL_UNSUPPORTED, "its shape depends on the length of the whole input");
   const Flow& flow = std::get<Flow>(site.input(0));
   const Shape &from = site.shape(site.node.inputs[0]), &to = site.shape(site.node.outputs[0]);
   const Dim outer = exact_quotient(product(from, 0, flow.axis) * flow.outer, product(to, 0, site.axis));

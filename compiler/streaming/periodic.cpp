@@ -69,7 +69,7 @@ Tensor periodic_resize(const Sampler& sampler, const Op& op, const Tensors& inpu
   const auto [up, down] = sampler.ratio(to, from);
   constexpr int64_t longest_period = 1024;
   const int64_t taps = op.as<Gather>() ? 1 : inputs[1].size(1).constant().value_or(0);
-  if (std::min({up, down, taps}) < 1 || std::max(up, down) > longest_period) return {};
+  if (std::min({up, down, taps}) < 1 || std::max({up, down, taps}) > longest_period) return {};
 
   std::vector<int32_t> offsets(up * taps);
   std::vector<float> weights(offsets.size());

@@ -1,11 +1,17 @@
 #include "runtime/ir/function.hpp"
 
+#include <ranges>
+
+#include "runtime/ir/size_limit.hpp"
+
 namespace gmill {
 namespace {
 
 void check_type(const TensorType& type, Constraints& constraints) {
   if (type.rank() > max_rank) fail(GMILL_UNSUPPORTED, "a tensor has ", type.rank(), " axes; the most is ", max_rank);
   for (const Dim& size : type.shape) constraints.at_least(size, 0, "a size");
+  if (is_too_large(type.shape | std::views::transform([](const Dim& size) { return size.range().min; })))
+    fail(GMILL_UNSUPPORTED, "a tensor of shape ", type.shape, " is too large; the most is ", max_elements, " elements");
   expect(type.storage == Storage::Strided || (type.rank() >= 2 && type.dtype == DType::F32), "panels cannot hold ",
          type);
 }

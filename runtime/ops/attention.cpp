@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "runtime/ir/size_limit.hpp"
 #include "runtime/ops/map.hpp"
 #include "runtime/steps/nest.hpp"
 #include "runtime/steps/pack.hpp"
@@ -91,9 +92,10 @@ class AttentionStep final : public Step {
     const int64_t most_scores = std::max(cached_scores, least_queries * pitch_);
     height_ = std::min(queries, most_scores / pitch_ / least_queries * least_queries);
     const int64_t panels = (depth_ + 1) * pitch_ + (keys_ + 1) * (round_up(width_, panel_width) + panel_width);
-    const int64_t floats = (is_half_ ? 2 : 1) * panels + std::min(most_scores, queries * pitch_);
+    const int64_t floats =
+        (is_half_ ? 2 : 1) * panels + (queries > most_scores / pitch_ ? most_scores : queries * pitch_);
     const int64_t scaled = is_half_ || kernels_.gains_by_pairs ? kernels::ScaledGemm::scratch_bytes(queries) : 0;
-    const int64_t flops = 2 * nest_.count() * queries * keys_ * (depth_ + width_);
+    const int64_t flops = flops_of(nest_.count() * queries, keys_ * (depth_ + width_));
     return {nest_.cut(height_, 1), floats * static_cast<int64_t>(sizeof(float)) + scaled, flops};
   }
 

@@ -1,4 +1,6 @@
 // Convolution as a matrix product, with a table that says where each element of the depth lies.
+#include "runtime/counted_vector.hpp"
+#include "runtime/ir/size_limit.hpp"
 #include "runtime/ops/conv_steps.hpp"
 #include "runtime/steps/epilogue.hpp"
 #include "runtime/steps/patch.hpp"
@@ -63,7 +65,7 @@ class ProductConv final : public Step {
     const int64_t scratch = matrix_.scratch(
         is_dynamic_ ? sizes.outputs[0].count() / (groups_ * group_outputs_) : tile_[lines] * tile_[pixels],
         is_dynamic_ && typical_ > 0);
-    return {tasks, patch_bytes_ + std::max(scratch, epilogue_.scratch()), 2 * sizes.outputs[0].count() * depth_,
+    return {tasks, patch_bytes_ + std::max(scratch, epilogue_.scratch()), flops_of(sizes.outputs[0].count(), depth_),
             bands()};
   }
 
@@ -162,7 +164,7 @@ class ProductConv final : public Step {
     return {column_blocks_ * blocks_[pixels], tile_[lines] * line, slides_[lines].output * line};
   }
 
-  void fill_offsets(std::vector<int64_t>& offsets, const Addressing& addressing, auto&& tap_offset) const {
+  void fill_offsets(CountedVector<int64_t>& offsets, const Addressing& addressing, auto&& tap_offset) const {
     for (int64_t tap = 0; tap < order_.taps(); ++tap) {
       int64_t start = 0;
       for (int i = 0; i < Slides::rank; ++i) {
@@ -245,7 +247,7 @@ class ProductConv final : public Step {
   // A tile that meets no padding reads the input where it lies.
   Addressing direct_;
   Patch patch_;
-  std::vector<int64_t> direct_offsets_, patch_offsets_;
+  CountedVector<int64_t> direct_offsets_, patch_offsets_;
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
 // Convolution of bytes, dense or depthwise. A tile that meets no padding reads the input where it lies.
+#include "runtime/counted_vector.hpp"
+#include "runtime/ir/size_limit.hpp"
 #include "runtime/ops/integer.hpp"
 #include "runtime/steps/patch.hpp"
 #include "runtime/steps/strips.hpp"
@@ -56,7 +58,7 @@ class IntegerConvStep final : public Step {
     for (int i = 0; i < Slides::rank; ++i) tasks *= blocks_[i] = ceil_div(slides_[i].output, tile_[i]);
     patch_bytes_ = round_up(std::max(patch_.size(), is_dynamic_ ? patch_limit : 0), 64);
     return {tasks, patch_bytes_ + Strips::scratch + epilogue_.scratch(),
-            2 * sizes.outputs[0].count() * order_.taps() * channels_};
+            flops_of(sizes.outputs[0].count(), order_.taps() * channels_)};
   }
 
   void run(const Frame& frame, int64_t first, int64_t last, std::byte* scratch) const override {
@@ -79,7 +81,7 @@ class IntegerConvStep final : public Step {
   struct Source {
     Point advance{};
     int64_t pixel = 0;
-    std::vector<int64_t> offsets;  // Of each run. For a depthwise convolution, of each tap of the first run.
+    CountedVector<int64_t> offsets;  // Of each run. For a depthwise convolution, of each tap of the first run.
   };
 
   void choose_tiles(const Operand& x, int threads) {
@@ -122,6 +124,8 @@ class IntegerConvStep final : public Step {
     const bool is_direct = may_be_direct_ && is_inside;
     auto* patch = reinterpret_cast<std::uint8_t*>(scratch);
     const auto* input = frame.at<const std::uint8_t>(x_);
+    // A run's last word may pass what is filled, and a crafted file's weights need not be zero there.
+    if (!is_direct && !is_depthwise_ && taps_in_run_ * channels_ % 4 != 0) std::fill_n(patch, patch_.size(), 0);
     if (!is_direct) patch_.fill(kernels_, input, first, count, patch, *frame.at<std::uint8_t>(padding_));
     const Source& source = is_direct ? direct_ : patched_;
 

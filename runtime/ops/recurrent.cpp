@@ -1,6 +1,7 @@
 #include "runtime/ops/recurrent.hpp"
 
 #include "runtime/cancel.hpp"
+#include "runtime/ir/size_limit.hpp"
 #include "runtime/steps/nest.hpp"
 #include "runtime/steps/pack.hpp"
 
@@ -35,7 +36,7 @@ class RecurrentStep final : public Step {
     block_ = has_lengths_ ? 1 : even_block(batch_, std::min(most_rows, ceil_div(batch_, sizes.threads)));
     stretch_ = 1 + stretch_work / block_ / (size_ + 16) / (gates_ + 16);  // Even the smallest cell has a cost.
     const int64_t scratch = std::min(batch_, most_rows) * (gates_ + size_) * static_cast<int64_t>(sizeof(float));
-    return {ceil_div(batch_, block_), scratch, 2 * steps_ * batch_ * size_ * gates_};
+    return {ceil_div(batch_, block_), scratch, flops_of(steps_ * batch_ * size_, gates_)};
   }
 
   void run(const Frame& frame, int64_t first, int64_t last, std::byte* scratch) const override {

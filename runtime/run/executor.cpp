@@ -1,11 +1,20 @@
 #include "runtime/run/executor.hpp"
 
 #include <chrono>
+#include <cmath>
 
+#include "runtime/ir/size_limit.hpp"
 #include "runtime/ops/loop.hpp"
 
 namespace gmill {
 namespace {
+
+double reach_of(const Operand& operand, int64_t offset) {
+  double reach = std::abs(static_cast<double>(offset));
+  for (int axis = 0; axis < operand.rank; ++axis)
+    reach += std::abs(static_cast<double>(operand.strides[axis]) * static_cast<double>(operand.shape[axis]));
+  return reach;
+}
 
 // Below about 10 microseconds of work, handing some to another core costs more than it saves.
 // Much less will do after a shared step, since half of what it wrote would otherwise cross to this core and back.
@@ -126,9 +135,13 @@ void Executor::resolve(ValueId value, Operand& operand) const {
     operand.strides[axis] = operand.shape[axis] == 1 ? 0 : slots_[slots[2 + 2 * axis]];
     is_empty |= operand.shape[axis] == 0;
   }
+  if (is_too_large(std::span(operand.shape).first(operand.rank)))
+    fail(GMILL_OUT_OF_MEMORY, "the shapes give a tensor more than ", max_elements, " elements");
   // The memory of an empty argument may be null, and steps do arithmetic on addresses.
   operand.address = {};
   if (is_empty) return;
+  // At the tops of the ranges, a view need not lie within its buffer.
+  if (reach_of(operand, slots_[slots[0]]) > max_reach) fail(GMILL_OUT_OF_MEMORY, "a view reaches past any memory");
   const int64_t offset = slots_[slots[0]] * size_of(operand.dtype);
   const Buffer& home = schedule_.placed.buffers[buffer];
   operand.address = home.kind == Buffer::Workspace && !is_link_[buffer]

@@ -11,7 +11,8 @@ namespace {
 template <class Bits>
 bool is_finite_from_axis(const Operand& operand, int axis, const Bits* data, Bits exponent) {
   if (axis == operand.rank) return (*data & exponent) != exponent;
-  for (int64_t i = 0; i < operand.shape[axis]; ++i) {
+  const int64_t distinct = operand.strides[axis] == 0 ? 1 : operand.shape[axis];
+  for (int64_t i = 0; i < distinct; ++i) {
     if (!is_finite_from_axis(operand, axis + 1, data + i * operand.strides[axis], exponent)) return false;
   }
   return true;
@@ -21,6 +22,7 @@ bool is_finite(const Operand& operand, const Frame& frame) {
   const auto check = [&]<class Bits>(Bits exponent) {
     return is_finite_from_axis(operand, 0, frame.at<const Bits>(operand.address), exponent);
   };
+  if (operand.count() == 0) return true;
   switch (operand.dtype) {
     case DType::F16: return check(std::uint16_t{0x7c00});
     case DType::BF16: return check(std::uint16_t{0x7f80});

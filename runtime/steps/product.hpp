@@ -1,6 +1,7 @@
 // What the steps of all matrix products share: the walk over tiles of the result, and the epilogue.
 #pragma once
 
+#include "runtime/ir/size_limit.hpp"
 #include "runtime/steps/epilogue.hpp"
 
 namespace gmill {
@@ -35,7 +36,7 @@ class ProductStep : public Step {
     return {nest_.count(), nest_.rows.size, nest_.columns.size, depth_, depth_};
   }
 
-  int64_t flops(const Sizes& sizes) const { return 2 * sizes.outputs[0].count() * depth_; }
+  int64_t flops(const Sizes& sizes) const { return flops_of(sizes.outputs[0].count(), depth_); }
   Epilogue::Place place(const Tile& tile) const { return {tile.offsets, nest_.rows.strides, nest_.columns.strides}; }
   int64_t a_row() const { return nest_.rows.strides[Epilogue::a]; }
 

@@ -1,6 +1,9 @@
 #include "runtime/steps/slide.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "runtime/ir/size_limit.hpp"
 
 namespace gmill {
 
@@ -28,6 +31,10 @@ Slide Slides::resolve(const Sizes& sizes, int place) const {
   slide.x_stride = sizes.inputs[0].strides[axis];
   slide.output = sizes.outputs[0].shape[axis];
   if (axis > 0) slide.before = sizes.slots[before_slots_[place]];
+  // Steps work out the addresses of padding too, though they never read them.
+  const auto real = [](int64_t number) { return std::abs(static_cast<double>(number)); };
+  const double reach = real(slide.output) * real(slide.stride) + real(slide.size * slide.dilation) + real(slide.before);
+  if (reach * (real(slide.x_stride) + 1) > max_reach) fail(GMILL_INVALID_SHAPE, "the padded input is too large");
   return slide;
 }
 
@@ -40,6 +47,7 @@ Shape windowed_shape(const TensorType& x, const std::vector<Window>& windows, Co
     shape[2 + i] = window_count(windows[i], shape[2 + i], constraints);
     taps = taps * windows[i].size;
   }
+  expect(taps.value() <= max_elements, "a window cannot have ", taps, " taps");
   return shape;
 }
 

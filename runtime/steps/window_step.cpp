@@ -1,6 +1,7 @@
 #include "runtime/steps/window_step.hpp"
 
 #include "kernels/panels.hpp"
+#include "runtime/ir/size_limit.hpp"
 #include "runtime/steps/epilogue.hpp"
 #include "runtime/steps/slide.hpp"
 
@@ -52,7 +53,7 @@ class WindowStep final : public Step {
     nest_.columns = epilogue_.axis(sizes, 1);
 
     const int64_t channels = nest_.columns.size;
-    const Panels panels(order_.taps(), channels);
+    const Panels panels(reduction_ ? 1 : order_.taps(), channels);
     line_ = {.channels = channels,
              .input_width = pixels.input,
              .size = pixels.size,
@@ -69,7 +70,8 @@ class WindowStep final : public Step {
              .y_pixel = nest_.rows.strides[Epilogue::y]};
     const int64_t tasks =
         nest_.cut(even_block(pixels.output, std::max<int64_t>(task_elements / channels, 8), 8), channels);
-    return {tasks, epilogue_.scratch(), (reduction_ ? 0 : 2) * sizes.outputs[0].count() * order_.taps(), nest_.bands()};
+    return {tasks, epilogue_.scratch(), reduction_ ? 0 : flops_of(sizes.outputs[0].count(), order_.taps()),
+            nest_.bands()};
   }
 
   void run(const Frame& frame, int64_t first, int64_t last, std::byte* scratch) const override {

@@ -177,7 +177,7 @@ void Stream::adopt(std::vector<Store> stores) {
       if (std::cmp_equal(outputs_[output].store, i)) zeros.shape[stores[i].axis()] = form_.timings[output].delay;
     if (!stores[i].can_hold({zeros.shape, zeros.rank}))
       fail(GMILL_INVALID_SHAPE, "the capacity is too small for the state '", zeros.name, "' to start");
-    std::vector<std::byte> bytes(spanned_bytes(zeros));
+    CountedVector<std::byte> bytes(spanned_bytes(zeros));
     zeros.data = bytes.data();
     stores[i].assign(machine_.kernels(), zeros);
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "graphmill/stream.h"
+#include "runtime/counted_vector.hpp"
 #include "runtime/graph/graph.hpp"
 #include "runtime/graph/input_shapes.hpp"
 #include "runtime/graph/step_descriptions.hpp"
@@ -15,7 +16,7 @@ class Stream {
  public:
   using Inputs = std::span<const gmill_tensor>;
   using Outputs = std::span<gmill_tensor>;
-  using Snapshot = std::vector<int64_t>;
+  using Snapshot = CountedVector<int64_t>;
 
   Stream(std::shared_ptr<const Graph> graph, const char* function, size_t thread_count, uint32_t flags,
          const Host& host = {});

@@ -30,11 +30,11 @@ void name_tensors(const gmill_graph* graph, uint8_t wanted, gmill_compile_option
 
 }  // namespace
 
-void compile_and_exercise(std::string_view input, const Compile& compile) {
+int compile_and_exercise(std::string_view input, const Compile& compile) {
   const uint8_t wanted = input.size() >= 2 && input[input.size() - 2] == 15 << 3 ? input.back() : 0;
   set_limits();
   gmill_compile_options* options = nullptr;
-  if (!succeeds(gmill_compile_options_make(&options))) return;
+  if (!succeeds(gmill_compile_options_make(&options))) return -1;
   if (wanted & half) gmill_compile_options_set_precision(options, GMILL_PRECISION_HALF);
   if (wanted & unoptimized) gmill_compile_options_set_optimization_preference(options, GMILL_OPTIMIZE_NONE);
   if (wanted & narrow_intermediates) gmill_compile_options_set_intermediate_type(options, GMILL_FLOAT16);
@@ -45,17 +45,17 @@ void compile_and_exercise(std::string_view input, const Compile& compile) {
     succeeds(compile(options, &graph));
   }
   gmill_compile_options_destroy(options);
-  exercise(graph);
+  return exercise(graph);
 }
 
-void compile_folder(std::string_view input, const std::map<uint32_t, std::string>& paths) {
+int compile_folder(std::string_view input, const std::map<uint32_t, std::string>& paths) {
   static const ScratchFolder folder;
   const Message files = parse_message(input).value_or(Message{});
   for (const auto& [number, path] : paths) {
     const auto file = std::ranges::find(files, number, &Field::number);
     file == files.end() ? folder.remove(path) : folder.write(path, file->bytes);
   }
-  compile_and_exercise(input, [&](const gmill_compile_options* options, gmill_graph** graph) {
+  return compile_and_exercise(input, [&](const gmill_compile_options* options, gmill_graph** graph) {
     return gmill_compile_from_file(folder.path.c_str(), nullptr, options, graph);
   });
 }

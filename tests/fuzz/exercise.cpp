@@ -4,8 +4,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <optional>
+#include <string>
 #include <vector>
 
+#include "tests/fuzz/allocator.hpp"
 #include "tests/fuzz/tensors.hpp"
 
 namespace gmill::fuzz {
@@ -22,7 +25,10 @@ gmill_tensor sized(gmill_tensor tensor, int64_t size) {
   return tensor;
 }
 
-void execute(const gmill_graph* graph, const char* function, gmill_context* context, size_t turn) {
+// The bytes of the arguments after a call that succeeded.
+using Outcome = std::optional<std::string>;
+
+Outcome execute(const gmill_graph* graph, const char* function, gmill_context* context, size_t turn) {
   size_t count = 0, outputs = 0;
   gmill_graph_get_argument_count(graph, function, &count);
   gmill_graph_get_output_count(graph, function, &outputs);
@@ -30,27 +36,51 @@ void execute(const gmill_graph* graph, const char* function, gmill_context* cont
   tensors.all.resize(outputs, {GMILL_FLOAT32});
   for (size_t position = outputs; position < count; ++position) {
     gmill_tensor input{GMILL_FLOAT32};
-    if (!succeeds(gmill_graph_get_default_shape(graph, function, position, &input))) return;
-    if (!tensors.add(sized(input, sizes[turn]), turn + position * (turn / 2))) return;
+    if (!succeeds(gmill_graph_get_default_shape(graph, function, position, &input))) return {};
+    if (!tensors.add(sized(input, sizes[turn]), turn + position * (turn / 2))) return {};
   }
   if (turn == 1) succeeds(gmill_context_prepare(context, function, count, tensors.shapes().data(), 0));
   std::vector<gmill_argument> arguments(count);
   for (size_t i = 0; i < count; ++i) arguments[i].tensor = &tensors.all[i];
-  if (!succeeds(gmill_context_execute(context, function, count, arguments.data(), 0, nullptr))) return;
-  for (const gmill_tensor& tensor : tensors.all) touch(tensor);
+  if (!succeeds(gmill_context_execute(context, function, count, arguments.data(), 0, nullptr))) return {};
   ++successes;
+  std::string bytes;
+  for (const gmill_tensor& tensor : tensors.all) {
+    if (size_t size = 0; succeeds(gmill_tensor_get_allocation_size(&tensor, &size)) && size > 0)
+      bytes.append(static_cast<const char*>(tensor.data), size);
+  }
+  return bytes;
 }
 
-void exercise_context(const gmill_graph* graph, const char* function) {
+// Gives the outcome of the first turn. `junk` is what its workspace and outputs held before.
+Outcome exercise_context(const gmill_graph* graph, const char* function, uint8_t junk, size_t turns) {
   gmill_context* context = nullptr;
-  if (!succeeds(gmill_context_make(graph, &context))) return;
+  if (!succeeds(gmill_context_make(graph, &context))) return {};
+  Allocator allocator{junk};
   succeeds(gmill_context_set_thread_count(context, 1));
   succeeds(gmill_context_set_argument_type(context, GMILL_ARGUMENT_TENSOR));
   succeeds(gmill_context_set_cancel_callback(context, is_late, nullptr));
-  for (size_t turn = 0; turn < std::size(sizes); ++turn) execute(graph, function, context, turn);
+  for (const auto set : {gmill_context_set_workspace_allocation_callback, gmill_context_set_output_allocation_callback})
+    succeeds(set(context, Allocator::reallocate, Allocator::free_all, 0, &allocator));
+  Outcome outcome = execute(graph, function, context, 0);
+  for (size_t turn = 1; turn < turns; ++turn) execute(graph, function, context, turn);
   gmill_step step{sizeof step};
   for (size_t index = 0; succeeds(gmill_context_get_step(context, function, index, &step));) ++index;
   gmill_context_destroy(context);
+  return outcome;
+}
+
+// No sanitizer here sees a read of memory that was never written, but a result that depends on it changes.
+void exercise_contexts(const gmill_graph* graph, const char* function) {
+  const Outcome first = exercise_context(graph, function, 0, 1);
+  const Outcome second = exercise_context(graph, function, 0xc5, std::size(sizes));
+  const void* file = nullptr;
+  size_t size = 0;
+  gmill_graph_get_data(graph, &file, &size);
+  if (!first || !second || first == second) return;
+  if (std::string_view(static_cast<const char*>(file), size).find("Random") != std::string_view::npos) return;
+  std::fprintf(stderr, "internal error: a result depends on what its memory held before\n");
+  std::abort();
 }
 
 void push(gmill_stream* stream, const std::vector<gmill_tensor>& declared, std::vector<gmill_tensor>& outputs) {
@@ -115,16 +145,17 @@ void set_limits() {
 
 bool is_late(void* /*user*/) { return std::clock() > deadline; }
 
-void exercise(gmill_graph* graph) {
+int exercise(gmill_graph* graph) {
   set_limits();
   const char* function = nullptr;
-  if (!graph) return;
+  if (!graph) return -1;
   if (succeeds(gmill_graph_get_function_names(graph, 1, &function))) {
-    exercise_context(graph, function);
+    exercise_contexts(graph, function);
     for (const uint32_t flags : {0U, uint32_t{GMILL_STREAM_FIXED_LATENCY}}) exercise_stream(graph, function, flags);
     reload(graph);
   }
   gmill_graph_destroy(graph);
+  return 0;
 }
 
 }  // namespace gmill::fuzz

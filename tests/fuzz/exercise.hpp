@@ -20,7 +20,8 @@ bool succeeds(gmill_status status);
 // Caps memory, and starts the clock of the cancel callback that follows.
 void set_limits();
 bool is_late(void* user);
-// Takes the graph, which may be null.
-void exercise(gmill_graph* graph);
+// Takes the graph, which may be null, and gives libFuzzer's verdict on the input. One that gave no graph is kept out of
+// the corpus, which would otherwise fill with inputs that are refused at once.
+int exercise(gmill_graph* graph);
 
 }  // namespace gmill::fuzz

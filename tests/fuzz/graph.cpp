@@ -7,7 +7,7 @@ using namespace gmill;
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FileHeader header;
-  if (size < sizeof header) return 0;
+  if (size < sizeof header) return -1;
   std::memcpy(&header.description_size, data + offsetof(FileHeader, description_size), sizeof header.description_size);
   header.description_size = std::min<uint64_t>(header.description_size, size - sizeof header);
   header.weights_size = size - sizeof header - header.description_size;
@@ -17,6 +17,5 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::vector<uint8_t> file(data, data + size);
   std::memcpy(file.data(), &header, sizeof header);
   fuzz::set_limits();
-  fuzz::exercise(fuzz::open_copy(file));
-  return 0;
+  return fuzz::exercise(fuzz::open_copy(file));
 }

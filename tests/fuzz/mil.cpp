@@ -3,7 +3,6 @@
 #include "tests/fuzz/exercise.hpp"
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  gmill::fuzz::compile_folder({reinterpret_cast<const char*>(data), size},
-                              {{1, "model.mil"}, {2, "weights/weight.bin"}, {3, "coremldata.bin"}});
-  return 0;
+  return gmill::fuzz::compile_folder({reinterpret_cast<const char*>(data), size},
+                                     {{1, "model.mil"}, {2, "weights/weight.bin"}, {3, "coremldata.bin"}});
 }

@@ -6,6 +6,5 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto compile = [&](const gmill_compile_options* options, gmill_graph** graph) {
     return gmill_compile_from_memory(data, size, nullptr, options, graph);
   };
-  gmill::fuzz::compile_and_exercise({reinterpret_cast<const char*>(data), size}, compile);
-  return 0;
+  return gmill::fuzz::compile_and_exercise({reinterpret_cast<const char*>(data), size}, compile);
 }

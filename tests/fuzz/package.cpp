@@ -3,7 +3,6 @@
 #include "tests/fuzz/exercise.hpp"
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  gmill::fuzz::compile_folder({reinterpret_cast<const char*>(data), size},
-                              {{1, "Data/model.mlmodel"}, {2, "Data/weights/weight.bin"}, {3, "Manifest.json"}});
-  return 0;
+  return gmill::fuzz::compile_folder({reinterpret_cast<const char*>(data), size},
+                                     {{1, "Data/model.mlmodel"}, {2, "Data/weights/weight.bin"}, {3, "Manifest.json"}});
 }

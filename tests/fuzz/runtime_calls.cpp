@@ -1,37 +1,12 @@
 // The calls of graphs, contexts and streams, in any order.
-#include <cstdlib>
-#include <map>
-#include <memory>
 #include <string>
 #include <utility>
 
+#include "tests/fuzz/allocator.hpp"
 #include "tests/fuzz/choices.hpp"
 
 namespace gmill::fuzz {
 namespace {
-
-using Memory = std::unique_ptr<void, decltype([](void* block) { std::free(block); })>;
-
-Memory aligned_block(size_t alignment, size_t size) {
-  void* block = nullptr;
-  return Memory(size <= memory_limit && posix_memalign(&block, alignment, size) == 0 ? block : nullptr);
-}
-
-// A host's allocator. It moves a block at each request, and may refuse.
-struct Allocator {
-  static int reallocate(void* user, size_t /*user_size*/, void** memory, size_t alignment, size_t size) {
-    Allocator& self = *static_cast<Allocator*>(user);
-    Memory block = aligned_block(alignment, size);
-    if (!block || --self.until_refusal == 0) return 1;
-    self.blocks.erase(std::exchange(*memory, block.get()));
-    self.blocks[*memory] = std::move(block);
-    return 0;
-  }
-  static void free_all(void* user, size_t /*user_size*/) { static_cast<Allocator*>(user)->blocks.clear(); }
-
-  std::map<void*, Memory> blocks;
-  int64_t until_refusal = 0;
-};
 
 void run_backwards(void* /*user*/, size_t count, void (*task)(void*, size_t), void* job) {
   while (count > 0) task(job, --count);
@@ -59,7 +34,7 @@ class Calling {
 
  private:
   // Asks before each step, so a count makes it stop anywhere.
-  static bool cancels(void* user) { return --static_cast<Calling*>(user)->until_cancel == 0 || is_late(nullptr); }
+  static bool cancels(void* user) { return static_cast<Calling*>(user)->until_cancel-- == 1 || is_late(nullptr); }
 
   Tensors arguments(size_t first, size_t last) {
     Tensors tensors;
@@ -136,7 +111,7 @@ class Calling {
         succeeds(gmill_context_set_profiling(context, on)), succeeds(gmill_stream_set_profiling(stream, on));
         break;
       case 4: succeeds(gmill_context_set_streaming_advance_count(context, choose.number())); break;
-      case 5: until_cancel = choose.number(), allocator.until_refusal = choose.number(); break;
+      case 5: until_cancel = choose.below(16), allocator.refused_request = allocator.requests + choose.below(4); break;
       case 6:
         succeeds(set_allocator(context, on ? Allocator::reallocate : nullptr, on ? Allocator::free_all : nullptr, 0,
                                &allocator));
@@ -256,7 +231,8 @@ class Calling {
   std::string name;
   const char* function = nullptr;
   size_t count = 0, outputs = 0;
-  int64_t size = 4, until_cancel = 0;
+  int64_t size = 4;
+  size_t until_cancel = 0;
   bool takes_tensors = false;
   Allocator allocators[2];
   std::vector<uint8_t> snapshot;

@@ -64,10 +64,23 @@ void change_text(std::string& text) {
   text.replace(start, end, word);
 }
 
-// Larger fields are more likely, as they hold more that can change.
+// Empty unless the field is itself a message.
+Message parts_of(const Field& field) {
+  if (field.encoding != Field::with_length || is_text(field.bytes)) return {};
+  return parse_message(field.bytes).value_or(Message{});
+}
+
+// How much of interest a field holds. Numbers and names have more effect than the bytes of weights.
+double interest(const Field& field) {
+  if (field.encoding != Field::with_length) return 3;
+  double sum = is_text(field.bytes) ? 1 + static_cast<double>(field.bytes.size()) / 8 : 2;
+  for (const Field& part : parts_of(field)) sum += interest(part);
+  return sum;
+}
+
 size_t pick(const Message& message) {
-  std::vector<double> weights;
-  for (const Field& field : message) weights.push_back(std::sqrt(static_cast<double>(field.bytes.size()) + 4));
+  std::vector<double> weights(message.size());
+  std::ranges::transform(message, weights.begin(), interest);
   return std::discrete_distribution<size_t>(weights.begin(), weights.end())(dice);
 }
 
@@ -75,9 +88,8 @@ void change(Message& message, uint64_t place) {
   const auto at = message.begin() + static_cast<ptrdiff_t>(pick(message));
   Field& field = *at;
   const uint64_t inner = place * 31 + field.number;
-  std::optional<Message> parts;
-  if (field.encoding == Field::with_length && !is_text(field.bytes)) parts = parse_message(field.bytes);
-  const bool has_parts = parts && !parts->empty();
+  Message parts = parts_of(field);
+  const bool has_parts = !parts.empty();
   const Field sibling = field.bytes.size() < 512 ? exchange(place, field) : field;
   const Field twin = field.bytes.size() < 512 ? exchange(inner + 1000, field) : field;
 
@@ -93,8 +105,8 @@ void change(Message& message, uint64_t place) {
   } else if (field.encoding != Field::with_length) {
     change_element(field.bytes);
   } else if (has_parts) {
-    change(*parts, inner);
-    field.bytes = serialize(*parts);
+    change(parts, inner);
+    field.bytes = serialize(parts);
   } else if (field.bytes.empty() || dice() % 6 == 0) {
     change_bytes(field.bytes);
   } else if (!is_text(field.bytes)) {

@@ -52,8 +52,10 @@ Tensor non_max_suppression(const Call& n) {
 Tensor count_grams(Tensor rows, Tensor grams, int64_t skips) {
   const int64_t length = grams.size(1).value();
   Tensor counts = full(rows.builder(), DType::F32, {rows.size(0), grams.size(0)}, 0);
-  for (int64_t step = 1; step <= (length == 1 ? 1 : skips + 1) && (length - 1) * step < rows.size(1).range().max;
-       ++step) {
+  constexpr int64_t most_skips = 256;
+  const int64_t tried = length == 1 ? 0 : std::min(skips, (rows.size(1).range().max - 1) / (length - 1) - 1);
+  if (tried > most_skips) fail(GMILL_UNSUPPORTED, "its max_skip_count is ", skips, "; the most is ", most_skips);
+  for (int64_t step = 1; step <= tried + 1; ++step) {
     const Tensor spans = overlapping_frames(rows, 1, (length - 1) * step + 1, 1);
     const Tensor matches = reduce(Reduction::Min, equal(unsqueeze(slice(spans, 2, 0, length, step), {2}), grams), {3});
     counts = counts + squeeze(sum(cast(matches, DType::F32), {1}), {1, 3});

@@ -19,9 +19,17 @@ Sequence readable(const Call& n) {
   return sequence;
 }
 
+// A length for which each item gets operations of its own.
+int64_t listed_length(const Dim& length) {
+  constexpr int64_t most = 16'384;
+  const int64_t count = fixed_size(length, "the length of the sequence");
+  if (count > most) fail(GMILL_UNSUPPORTED, "it would write out ", count, " items of a sequence; the most is ", most);
+  return count;
+}
+
 Tensors items_of(const Sequence& sequence) {
   Tensors items;
-  const int64_t count = sequence.stacked ? fixed_size(sequence.stacked.size(0), "the length of the sequence") : 0;
+  const int64_t count = sequence.stacked ? listed_length(sequence.stacked.size(0)) : 0;
   for (int64_t i = 0; i < count; ++i) items.push_back(index(sequence.stacked, 0, i));
   return joined(items, sequence.items);
 }
@@ -95,7 +103,7 @@ Values split_to_sequence(const Call& n) {
     n.builder().constraints().at_least(part, 1, "the size of a part");
     const Dim count = ceil_div(whole, part);
     if (!count.is_constant()) return {Sequence{.stacked = move_axis(split_axis(n[0], axis, count), axis, 0)}};
-    sizes.assign(count.value(), part);
+    sizes.assign(listed_length(count), part);
     if (!sizes.empty()) sizes.back() = whole - part * (count - 1);
   }
   return {Sequence{.items = split(n[0], axis, sizes)}};
