@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "compiler/builder/cancellation.hpp"
 #include "compiler/builder/functions.hpp"
@@ -14,6 +15,7 @@
 #include "runtime/file/reader.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/pages.hpp"
+#include "runtime/spelling.hpp"
 #include "runtime/system.hpp"
 
 namespace gmill {
@@ -113,17 +115,21 @@ void warn_of_unused_inputs(const Function& function, const Messages& messages) {
   }
 }
 
-void erase_layers(std::set<std::string>& names, const Function& function) {
+void add_layers(std::set<std::string>& names, const Function& function) {
   for (const Node& node : function.nodes) {
-    for (const std::string& name : node.sources) names.erase(name);
-    for (const Body& body : bodies_of(node.op)) erase_layers(names, *body);
+    names.insert(node.sources.begin(), node.sources.end());
+    for (const Body& body : bodies_of(node.op)) add_layers(names, *body);
   }
 }
 
-void check_layers(std::set<std::string> names, const std::vector<Source>& sources) {
-  if (names.empty()) return;
-  for (const Source& source : sources) erase_layers(names, source.function);
-  if (!names.empty()) fail(GMILL_INVALID_ARGUMENT, "the model has no layer '", *names.begin(), "' to keep in float32");
+void check_layers(const std::set<std::string>& kept, const std::vector<Source>& sources) {
+  if (kept.empty()) return;
+  std::set<std::string> names;
+  for (const Source& source : sources) add_layers(names, source.function);
+  for (const std::string& name : kept) {
+    if (!names.contains(name))
+      fail(GMILL_INVALID_ARGUMENT, "the model has no layer '", name, "' to keep in float32", suggestion(name, names));
+  }
 }
 
 void add_function(Module& module, Source source, const CompileOptions& options) {
@@ -156,6 +162,26 @@ std::vector<Source> onnx_sources(const ModelFile& model, const std::string& func
   return sources;
 }
 
+// An export for one length keeps that length in its layers, so the one that refuses to stream can look innocent.
+std::string note_on_fixed_length(const ModelFile& model, const char* function, CompileOptions options) try {
+  const std::map<std::string, int> axes = std::exchange(options.stream_axes, {});
+  for (const auto& [name, axis] : axes) options.shapes.erase(name);
+  for (const Source& source : import_model(model, function, options)) {
+    for (const Input& input : source.function.inputs) {
+      const auto found = axes.find(input.name);
+      const Shape& shape = source.function.type(input.value).shape;
+      if (found == axes.end() || shape.empty()) continue;
+      const Dim& size = shape[(found->second + shape.size()) % shape.size()];
+      if (!size.is_constant()) continue;
+      return cat("\nThe model fixes axis ", found->second, " of '", input.name, "' at ", size,
+                 ". If that axis is time, its layers may have kept that length: export it again with a flexible one.");
+    }
+  }
+  return "";
+} catch (const Error&) {
+  return "";
+}
+
 }  // namespace
 
 gmill_graph* compile(std::vector<Source> sources, const CompileOptions& options) {
@@ -173,17 +199,29 @@ std::vector<Source> import_model(const ModelFile& model, const char* function, c
 gmill_graph* compile_model(const ModelFile& model, const char* function, const CompileOptions& options) {
   if (std::error_code absent; std::filesystem::equivalent(model.path, options.output_path, absent))
     fail(GMILL_INVALID_ARGUMENT, "the graph would overwrite its own model, '", model.path, "'");
-  return compile(import_model(model, function, options), options);
+  try {
+    return compile(import_model(model, function, options), options);
+  } catch (const Error& error) {
+    const auto statuses = {GMILL_UNSUPPORTED, GMILL_INVALID_SHAPE, GMILL_INVALID_FILE};
+    if (options.stream_axes.empty() || std::ranges::count(statuses, error.status()) == 0) throw;
+    const std::string note = note_on_fixed_length(model, function, options);
+    if (note.empty()) throw;
+    fail(GMILL_UNSUPPORTED, error.what(), note);
+  }
+}
+
+Module module_of(const gmill_graph* graph) {
+  const void* data = nullptr;
+  size_t size = 0;
+  check(gmill_graph_get_data(graph, &data, &size));
+  return read_module({{static_cast<const std::byte*>(data), size}}, true);
 }
 
 gmill_graph* combine(std::span<const gmill_graph* const> graphs, const char* const* names,
                      const CompileOptions& options) {
   Module whole = empty_module(options);
   for (size_t i = 0; i < graphs.size(); ++i) {
-    const void* data = nullptr;
-    size_t size = 0;
-    check(gmill_graph_get_data(graphs[i], &data, &size));
-    Module part = read_module({{static_cast<const std::byte*>(data), size}}, true);
+    Module part = module_of(graphs[i]);
     if (names && names[i]) {
       if (part.functions.size() > 1) fail(GMILL_INVALID_ARGUMENT, "'", names[i], "' cannot name several functions");
       part.functions[0].name = names[i];

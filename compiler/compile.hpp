@@ -14,6 +14,9 @@ gmill_graph* compile(std::vector<Source> sources, const CompileOptions& options)
 std::vector<Source> import_model(const ModelFile& model, const char* function, const CompileOptions& options);
 gmill_graph* compile_model(const ModelFile& model, const char* function, const CompileOptions& options);
 
+// Its weights stay in the graph, which must outlive it.
+Module module_of(const gmill_graph* graph);
+
 // Each name, unless it is null, is for the only function of its graph.
 gmill_graph* combine(std::span<const gmill_graph* const> graphs, const char* const* names,
                      const CompileOptions& options);

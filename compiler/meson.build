@@ -62,6 +62,7 @@ subdir('onnx')
 graphmill_compile = shared_library(
   'graphmill-compile',
   'api/compile.cpp',
+  'api/graph_layers.cpp',
   'api/model.cpp',
   'compile.cpp',
   'file/writer.cpp',

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/spelling.hpp"
+
 namespace gmill::coreml {
 namespace {
 
@@ -60,13 +62,13 @@ Source to_source(const ModelFunction& function, const CompileOptions& options) {
   Names inputs;
   for (const InputPort& port : function.inputs) inputs.push_back(port.name);
   check_input_names(inputs, {}, options);
-  const Names outputs = wanted_outputs(
-      function.outputs, [&](const std::string& name) { return function.tensors.contains(name); }, options);
+  const Names outputs = wanted_outputs(function.outputs, function.tensors, options);
   Source source;
   for (const std::string& name : options.reloadable) {
     source.reloadable[name] = function.constant ? function.constant(name) : nullptr;
     if (!source.reloadable[name])
-      fail(GMILL_INVALID_ARGUMENT, "the model has no constant '", name, "' that could be reloaded");
+      fail(GMILL_INVALID_ARGUMENT, "the model has no constant '", name, "' that could be reloaded",
+           function.tensors.contains(name) ? "" : suggestion(name, function.tensors));
   }
   source.function = build(function, outputs, options);
   source.layers = function.layers(outputs);

@@ -10,6 +10,7 @@
 #include "compiler/coreml/program.hpp"
 #include "compiler/import/protobuf.hpp"
 #include "compiler/import/wrong_files.hpp"
+#include "runtime/spelling.hpp"
 #include "runtime/system.hpp"
 
 namespace gmill {
@@ -133,7 +134,9 @@ std::vector<Source> import_coreml(const ModelFile& file, const std::string& func
     if (function.empty() || function == each.name) sources.push_back(coreml::to_source(each, options));
   }
   expect(!names.empty(), "the model has no functions");
-  if (sources.empty()) fail(GMILL_INVALID_ARGUMENT, "the model has no function '", function, "'; it has ", names);
+  if (sources.empty())
+    fail(GMILL_INVALID_ARGUMENT, "the model has no function '", function, "'", suggestion(function, names), "; it has ",
+         names);
   return sources;
 }
 

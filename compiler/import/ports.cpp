@@ -1,7 +1,6 @@
 #include "compiler/import/ports.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "compiler/builder/constants.hpp"
 #include "compiler/builder/movement.hpp"
@@ -107,11 +106,10 @@ void check_input_names(const Names& required, const Names& optional, const Compi
   }
 }
 
-Names wanted_outputs(const Names& own, const std::function<bool(const std::string&)>& has_tensor,
-                     const CompileOptions& options) {
+Names wanted_outputs(const Names& own, const std::set<std::string>& tensors, const CompileOptions& options) {
   for (const std::string& name : joined(options.outputs, options.exports)) {
-    if (name.empty() || !has_tensor(name))
-      fail(GMILL_INVALID_ARGUMENT, "the model has no tensor '", name, "'", suggestion(name, own),
+    if (name.empty() || !tensors.contains(name))
+      fail(GMILL_INVALID_ARGUMENT, "the model has no tensor '", name, "'", suggestion(name, tensors),
            ": its own outputs are ", own);
   }
   Names outputs = joined(options.outputs.empty() ? own : options.outputs, options.exports);

@@ -1,7 +1,7 @@
 // A model's inputs and outputs, as the options of a compile change them. It is the same for every format.
 #pragma once
 
-#include <functional>
+#include <set>
 
 #include "compiler/builder/builder.hpp"
 #include "compiler/options.hpp"
@@ -34,9 +34,8 @@ class InputDeclarer {
 // Refuses options that name an input which the model lacks. `optional` are the inputs that have values of their own.
 void check_input_names(const Names& required, const Names& optional, const CompileOptions& options);
 
-// The tensors to compute, each once.
-Names wanted_outputs(const Names& own, const std::function<bool(const std::string&)>& has_tensor,
-                     const CompileOptions& options);
+// Those of the model's `tensors` to compute, each once.
+Names wanted_outputs(const Names& own, const std::set<std::string>& tensors, const CompileOptions& options);
 
 // Fails with one message for all the operators, by type, unless there are none.
 void refuse_operators(const std::map<std::string, Names>& nodes);

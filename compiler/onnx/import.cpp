@@ -1,11 +1,13 @@
 #include "compiler/onnx/import.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "compiler/import/ports.hpp"
 #include "compiler/onnx/operators.hpp"
 #include "compiler/onnx/order.hpp"
+#include "runtime/spelling.hpp"
 
 namespace gmill::onnx {
 namespace {
@@ -37,17 +39,20 @@ class Unsupported {
   std::map<std::string, Names> nodes_;
 };
 
-bool has_tensor(const Graph& graph, const std::string& name) {
-  const auto makes = [&](const Node& node) { return std::ranges::count(node.outputs, name) > 0; };
-  return std::ranges::count(graph.inputs, name, &Port::name) > 0 || graph.initializers.contains(name) ||
-         std::ranges::any_of(graph.nodes, makes);
+std::set<std::string> tensor_names(const Graph& graph) {
+  std::set<std::string> names;
+  for (const Port& port : graph.inputs) names.insert(port.name);
+  for (const auto& [name, constant] : graph.initializers) names.insert(name);
+  for (const Node& node : graph.nodes) names.insert(node.outputs.begin(), node.outputs.end());
+  return names;
 }
 
 // Turns an initializer into an input, and returns its value.
 std::shared_ptr<const Weight> make_input(Graph& graph, const std::string& name, const CompileOptions& options) {
   const auto constant = graph.initializers.extract(name);
   if (!constant || !constant.mapped().weight || options.pins.contains(name)) {
-    fail(GMILL_INVALID_ARGUMENT, "the model has no initializer '", name, "' that could be reloaded");
+    fail(GMILL_INVALID_ARGUMENT, "the model has no initializer '", name, "' that could be reloaded",
+         suggestion(name, std::views::keys(graph.initializers)));
   }
   const auto& [element, weight] = constant.mapped();
   Integers shape;
@@ -102,8 +107,7 @@ Source import(const Model& model, const CompileOptions& options) {
   for (const Port& port : model.graph.inputs)
     (model.graph.initializers.contains(port.name) ? optional : required).push_back(port.name);
   check_input_names(required, optional, options);
-  const Names outputs = wanted_outputs(
-      names_of(model.graph.outputs), [&](const std::string& name) { return has_tensor(model.graph, name); }, options);
+  const Names outputs = wanted_outputs(names_of(model.graph.outputs), tensor_names(model.graph), options);
   Source source;
   try {
     Assumptions::search([&](Assumptions& assumptions) { source = build(model, outputs, options, assumptions); });

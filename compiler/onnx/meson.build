@@ -1,6 +1,7 @@
 onnx_sources = files(
   'assumptions.cpp',
   'call.cpp',
+  'description.cpp',
   'element_type.cpp',
   'import.cpp',
   'model.cpp',
@@ -25,8 +26,9 @@ onnx_sources = files(
   'ops/shapes.cpp',
   'ops/windows.cpp',
   'order.cpp',
+  'parse.cpp',
   'scope.cpp',
   'value.cpp',
 ) + [schemas['onnx']]
 
-onnx_deps = [protobuf_dep]
+onnx_deps = [protobuf_dep, dependency('nlohmann_json', include_type: 'system')]

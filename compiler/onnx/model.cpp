@@ -5,9 +5,7 @@
 #include <cstring>
 
 #include "compiler/import/external_data.hpp"
-#include "compiler/import/protobuf.hpp"
-#include "compiler/import/wrong_files.hpp"
-#include "proto/onnx.pb.h"
+#include "compiler/onnx/parse.hpp"
 #include "runtime/memory.hpp"
 
 namespace gmill::onnx {
@@ -18,8 +16,6 @@ SharedBytes owning(std::string bytes) {
   return {std::as_bytes(std::span(*owner)), owner};
 }
 
-std::string_view text_of(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
 // The low bytes of each number. Small types are stored one element to a number.
@@ -122,7 +118,7 @@ class Reader {
     expect(std::ssize(data.bytes) == stored, "the tensor '", message.name(), "' of ", type, " needs ", stored,
            " bytes, but has ", data.bytes.size());
     if (element.narrow_bits > 0) data = owning(unpacked(data.bytes, held, element));
-    if (std::bit_cast<std::uintptr_t>(data.bytes.data()) % width != 0) data = owning(std::string(text_of(data.bytes)));
+    if (std::bit_cast<std::uintptr_t>(data.bytes.data()) % width != 0) data = owning(std::string(as_text(data.bytes)));
     return {code, to_weight(type, data)};
   }
 
@@ -198,41 +194,10 @@ class Reader {
   ExternalData external_;
 };
 
-// Any bytes may parse, as unknown fields, but a model's would not give a type.
-bool parse_tensor(std::string_view file, wire::Tensor& message) {
-  return file.size() <= INT32_MAX && message.ParseFromString(file) && message.data_type() > 0;
-}
-
-// Why a file is no model.
-const char* diagnose(std::string_view file, bool parsed) {
-  if (const char* mistake = common_mistake(file)) return mistake;
-  if (file.starts_with("PK"))
-    return "it is a zip archive, so unpack it, or export it to ONNX if it is a PyTorch checkpoint";
-  if (parse_tensor(file, *new_message<wire::Tensor>())) return "it is a single tensor, such as an input of a model";
-  // Every writer starts with the version of the format, which is field 1.
-  if (!file.starts_with('\x08')) return "it is another kind of file";
-  return parsed ? "it is truncated, or is a message of another framework, such as TensorFlow"
-                : "it is truncated or damaged";
-}
-
-std::shared_ptr<wire::Model> parse(const std::string& path, std::span<const std::byte> bytes) {
-  const SharedBytes file = path.empty() ? SharedBytes{bytes} : map_file(path);
-  const std::string name = path.empty() ? "the model in memory" : cat("'", path, "'");
-  expect(file.bytes.size() <= INT32_MAX, name, " is not an ONNX model: one over 2 GB needs external data");
-  auto owner = new_message<wire::Model>();
-  wire::Model& message = *owner;
-  const bool parsed = message.ParseFromArray(file.bytes.data(), static_cast<int>(file.bytes.size()));
-  if (parsed && message.has_graph() && message.opset_import_size() == 0 && message.ir_version() < 3)
-    fail(GMILL_UNSUPPORTED, name, " is older than ONNX's opsets: export it again, for opset 7 or later");
-  if (!parsed || !message.has_graph() || message.opset_import_size() == 0)
-    fail(GMILL_INVALID_FILE, name, " is not a valid ONNX model: ", diagnose(text_of(file.bytes), parsed));
-  return owner;
-}
-
 }  // namespace
 
 Model read_model(const std::string& path, std::span<const std::byte> bytes) {
-  const auto owner = parse(path, bytes);
+  const auto owner = parse_model(path, bytes);
   wire::Model& message = *owner;
   Reader reader(path);
   Model model{.graph = reader.read(*message.mutable_graph()), .opsets = read_opsets(message.opset_import())};
@@ -246,13 +211,8 @@ Model read_model(const std::string& path, std::span<const std::byte> bytes) {
 }
 
 std::pair<std::string, std::shared_ptr<const Weight>> read_tensor(std::span<const std::byte> bytes) {
-  const auto owner = new_message<wire::Tensor>();
+  const auto owner = parse_tensor(bytes);
   wire::Tensor& message = *owner;
-  if (!parse_tensor(text_of(bytes), message)) {
-    const auto model = new_message<wire::Model>();
-    const bool is_model = bytes.size() <= INT32_MAX && model->ParseFromString(text_of(bytes)) && model->has_graph();
-    fail(GMILL_INVALID_FILE, is_model ? "it is a model, not a tensor" : "it is truncated, or is not an ONNX tensor");
-  }
   const Constant tensor = Reader("").read(message);
   if (!tensor.weight) to_dtype(tensor.element);
   return {message.name(), tensor.weight};

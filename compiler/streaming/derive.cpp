@@ -100,8 +100,11 @@ class Deriver {
       if (const Refusal* refusal = std::get_if<Refusal>(&values_[value]))
         fail(GMILL_UNSUPPORTED, "the output '", name, "' cannot stream, because of ", refusal->what());
       const Flow* flow = std::get_if<Flow>(&values_[value]);
-      if (!flow || !flow->is_plain())
-        fail(GMILL_UNSUPPORTED, "the output '", name, "' cannot stream: it has no axis that is time alone");
+      if (!flow) fail(GMILL_UNSUPPORTED, "the output '", name, "' cannot stream: it does not depend on the signal");
+      if (!flow->is_plain()) {
+        fail(GMILL_UNSUPPORTED, "the output '", name,
+             "' cannot stream: it has no axis that is time alone, as when a reshape holds a fixed length");
+      }
       step_.builder.output(name, flow->chunk);
       timings.push_back(step_.time.timing(flow->clock, flow->touched));
       timings.back().axis = flow->axis;
@@ -136,7 +139,7 @@ class Deriver {
     if (node.outputs.empty()) return;
     step_.builder.set_sources(node.sources);
     const std::string name = node.sources.empty() ? cat(node.op.name()) : cat("node '", node.sources.front(), "'");
-    Refusal refusal{name, "only the end of the input decides its last state"};
+    Refusal refusal{name, "only the end of the input decides its last state, so choose the other outputs"};
     std::vector<Translated> results;
     try {
       results = translate(node);
@@ -163,6 +166,8 @@ class Deriver {
     if (axes.size() > 1) fail(GMILL_UNSUPPORTED, "it relates every frame to every other");
     if (node.op.as<View>() && std::holds_alternative<Flow>(site.input(0)))
       fail(GMILL_UNSUPPORTED, "it picks a few frames out of the whole input");
+    if (node.op.as<Reshape>() && std::holds_alternative<Flow>(site.input(0)))
+      fail(GMILL_UNSUPPORTED, "it reshapes to a fixed length, as in an export for one length of input");
     Tensors inputs;
     for (size_t i = 0; i < node.inputs.size(); ++i) inputs.push_back(site.timeless(i));
     if (mentions(node.op, {length_})) fail(GMILL_UNSUPPORTED, needs_length);

@@ -8,6 +8,7 @@
 #include "compiler/streaming/sizes.hpp"
 #include "runtime/ops/history.hpp"
 #include "runtime/ops/movement.hpp"
+#include "runtime/spelling.hpp"
 
 namespace gmill::streaming {
 namespace {
@@ -19,7 +20,8 @@ Argument take(std::vector<Argument>& arguments, const std::string& name, const c
     std::vector<std::string> names;
     names.reserve(arguments.size());
     for (const Argument& argument : arguments) names.push_back(argument.name);
-    fail(GMILL_INVALID_ARGUMENT, "the model has no ", role, " '", name, "' left to be a state: it has ", names);
+    fail(GMILL_INVALID_ARGUMENT, "the model has no ", role, " '", name, "' left to be a state", suggestion(name, names),
+         ": it has ", names);
   }
   Argument taken = *found;
   arguments.erase(found);

@@ -5,6 +5,7 @@
 #include "runtime/file/header.hpp"
 #include "runtime/graph/tensors.hpp"
 #include "runtime/run/evaluate.hpp"
+#include "runtime/spelling.hpp"
 
 namespace gmill {
 namespace {
@@ -62,7 +63,8 @@ SharedBytes reloaded_file(const Graph& graph, std::span<const gmill_tensor> weig
       }
     }
     if (others.size() == graph.module().reloadables.size()) {
-      fail(GMILL_INVALID_ARGUMENT, "no weight '", weight.name, "' was compiled as reloadable, only ", others);
+      fail(GMILL_INVALID_ARGUMENT, "no weight '", weight.name, "'", suggestion(weight.name, others),
+           " was compiled as reloadable, only ", others);
     }
   }
   sum_again(file->bytes());

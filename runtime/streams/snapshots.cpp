@@ -4,6 +4,7 @@
 // outputs, and then the shape and the row-major elements of each store.
 #include <algorithm>
 
+#include "runtime/spelling.hpp"
 #include "runtime/streams/stream.hpp"
 
 namespace gmill {
@@ -156,7 +157,8 @@ void Stream::set_initial_state(const gmill_tensor& value) {
   std::vector<std::string> names;
   for (size_t i = 0; i < slots_.size() && !form_.is_automatic(); ++i) names.emplace_back(stores_[i].largest().name);
   const auto index = static_cast<size_t>(std::ranges::find(names, name) - names.begin());
-  if (index == names.size()) fail(GMILL_INVALID_ARGUMENT, "the stream has no state '", name, "': it has ", names);
+  if (index == names.size())
+    fail(GMILL_INVALID_ARGUMENT, "the stream has no state '", name, "'", suggestion(name, names), ": it has ", names);
   const gmill_tensor& largest = stores_[index].largest();
   check_tensor(value, largest);
   if (value.rank != largest.rank)

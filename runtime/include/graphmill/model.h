@@ -1,4 +1,4 @@
-/* What a tool needs in order to check a compiled model: its layers, and its test data. Link as for compile.h.
+/* What a tool needs in order to show or check a model: its layers, labels and test data. Link as for compile.h.
  *
  * The conventions are those of graphmill.h. What a callback is given is valid until it returns.
  */
@@ -29,6 +29,22 @@ typedef void (*gmill_layer_fn)(void* user, const gmill_layer* layer);
 GMILL_API gmill_status gmill_model_list_layers(const char* path, const char* function,
                                                const gmill_compile_options* options, gmill_layer_fn callback,
                                                void* user);
+
+/* The same for a compiled graph, whose layers are its fused operators. A layer's name has those of the model's nodes
+ * that it computes, one on each line. A tensor that is no argument is named by its number and type. */
+GMILL_API gmill_status gmill_graph_list_layers(const gmill_graph* graph, const char* function, gmill_layer_fn callback,
+                                               void* user);
+
+typedef void (*gmill_text_fn)(void* user, const char* text);
+
+/* Calls `callback` once, with what an ONNX model says of itself and a graph does not keep. The model is the file at
+ * `path`, or else the bytes. The text is a JSON object, which is empty for a Core ML model:
+ *   "producer_name", "domain", "description", "version", "graph_name", "graph_description";
+ *   "metadata", an object of strings;
+ *   "inputs" and "outputs", each with a "name", a "type", "has_default" and, if it is declared, a "shape" whose sizes
+ *   are numbers, labels or null. */
+GMILL_API gmill_status gmill_model_describe(const char* path, const void* data, size_t size, gmill_text_fn callback,
+                                            void* user);
 
 typedef void (*gmill_tensor_fn)(void* user, const gmill_tensor* tensor);
 
