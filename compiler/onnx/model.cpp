@@ -16,8 +16,6 @@ SharedBytes owning(std::string bytes) {
   return {std::as_bytes(std::span(*owner)), owner};
 }
 
-}
-
 // The low bytes of each number. Small types are stored one element to a number.
 template <class Field>
 std::string low_bytes(Field& field, size_t width) {

@@ -98,6 +98,47 @@ def test_a_drawing_keeps_names_as_text(command, write_model, tmp_path):
     assert "would replace" in command("inspect", model, "--dot", model, code=5).stderr
 
 
+def test_a_graph_file_is_drawn_as_its_fused_operators(command, write_model, tmp_path):
+    model = write_model("""g (float[2, 3] x) => (float[2, 3] y, float[2, 3] same) {
+        [one] a = Exp(x)  [two] b = Sin(a)  [three] y = Softmax(b)  same = Identity(x) }""")
+    command("compile", model, "-o", "g.gmill")
+    command("inspect", "g.gmill", "--dot", "g.dot")
+    dot = (tmp_path / "g.dot").read_text()
+    labels = dict(re.findall(r'(\w+) \[label="(.*?)"', dot))
+    edges = {(labels[a].split("\\n")[0], labels[b].split("\\n")[0]) for a, b in re.findall(r"(\w+) -> (\w+)", dot)}
+    fused = "Map(Exp Sin)"
+    assert edges == {("x", fused), (fused, "Softmax"), ("Softmax", "y"), ("x", "Copy"), ("Copy", "same")}
+    assert labels["layer0"] == rf"{fused}\none\ntwo"
+    assert "dashed" not in dot
+
+
+def test_a_warning_is_given_once(command, write_model):
+    model = write_model("g (float[2] x, float[2] idle) => (float[2] y) { y = Neg(x) }")
+    result, warning = command("check", model, "--json"), "no output depends on the values of 'idle'"
+    assert result.stderr == f"graphmill: warning: {warning}\n"
+    assert json.loads(result.stdout)["warnings"] == [warning]
+
+
+@pytest.mark.parametrize(
+    ("length", "nodes", "cause"),
+    [
+        ("n", "<int64[2] s = {1, 4}> { y = Reshape(x, s) }", "reshapes to a fixed length"),
+        (4, "<int64[3] s = {1, 2, 2}> { y = Reshape(x, s) }", "reshapes to a fixed length"),
+        (4, "<float[4] ramp = {1, 2, 3, 4}> { y = Add(x, ramp) }", "must be 1 or 4"),
+    ],
+)
+def test_a_fixed_length_is_named_when_a_model_cannot_stream(command, write_model, length, nodes, cause):
+    model = write_model(f"g (float[1, {length}] x) => (float y) {nodes}")
+    message = command("inspect", model, "--stream", "x=-1", code=4).stderr
+    assert cause in message
+    assert ("The model fixes axis -1 of 'x' at 4" in message) == (length == 4)
+
+
+def test_so_is_that_of_a_core_ml_model(command, models):
+    message = command("inspect", models / "beattrack/beatit.mlpackage", "--stream", "input=2", code=4).stderr
+    assert "The model fixes axis 2 of 'input' at 3000" in message
+
+
 def test_bench_gives_percentiles_a_profile_and_a_trace(report, affine, tmp_path):
     result = report("bench", affine, "--shape", "x=10x3", "--seconds", 0.01, "--profile", "--trace", "t.json")
     times = [result["seconds"][name] for name in ("min", "median", "p90", "p99", "max")]
@@ -137,6 +178,12 @@ def test_c_source_embeds_the_graph(report, build, affine, tmp_path, compiler, fi
         (["run", "model.onnx", "-i", "shfit=1"], 5, "shift"),
         (["run", "model.onnx", "--pin", "Shift=1"], 5, "shift"),
         (["run", "model.onnx", "--output", "Y"], 5, "y"),
+        (["run", "model.onnx", "--output", "prodcut"], 5, "product"),
+        (["run", "model.onnx", "--export", "products"], 5, "product"),
+        (["run", "model.onnx", "--keep-float32", "prduct"], 5, "product"),
+        (["run", "model.onnx", "--reloadable", "weight"], 5, "weights"),
+        (["run", "model.onnx", "--state", "y=shifts"], 5, "shift"),
+        (["check", "model.onnx", "--expect", "prodcut=1"], 5, "product"),
         (["run", "model.onnx", "--function", "mian"], 5, "main"),
         (["run", "model.onnx", "-i", "volume=1"], 5, None),
     ],

@@ -1,9 +1,12 @@
 """A script for ONNX Runtime gives the same when it imports Graphmill in its place."""
 
+import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import graphmill
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -36,8 +39,8 @@ def test_a_usual_script(model):
         yield from ort.InferenceSession(model.read_bytes()).run([], input_feed=feed)
         yield session.get_providers()
         for each in session.get_inputs() + session.get_outputs():
-            yield [each.name, each.type]
-            yield [-1 if isinstance(size, str) else size for size in each.shape]
+            yield [each.name, each.type, repr(each.shape)]
+        yield ort.get_device()
 
     assert_same(script)
 
@@ -47,7 +50,8 @@ def test_an_input_that_gives_axes_may_change(write_model):
 
     def script(ort):
         session = ort.InferenceSession(str(model))
-        return [session.run(None, {"x": X, "axes": np.array([axis])})[0] for axis in (0, 1, 1, 0)]
+        yield [repr((each.name, each.type, each.shape)) for each in session.get_inputs() + session.get_outputs()]
+        yield from (session.run(None, {"x": X, "axes": np.array([axis])})[0] for axis in (0, 1, 1, 0))
 
     assert_same(script)
 
@@ -58,10 +62,64 @@ def test_an_input_with_a_default_may_be_given(write_model):
     def script(ort):
         session = ort.InferenceSession(model)
         yield [each.name for each in session.get_inputs()]
+        yield [repr((each.name, each.shape)) for each in session.get_overridable_initializers()]
         for feed in ({"x": X}, {"x": X, "gain": np.float32([5])}, {"x": X}):
             yield from session.run(None, feed)
 
     assert_same(script)
+
+
+def test_metadata_and_unlabelled_sizes(write_model):
+    path = write_model("g (float[?, batch] x) => (float[?, batch] y) { y = Neg(x) }")
+    model = onnx.load(path)
+    model.producer_name, model.domain, model.doc_string, model.model_version = "maker", "org.example", "Négates", 7
+    model.graph.doc_string = "One layer"
+    onnx.helper.set_model_props(model, {"sample_rate": "16000", "names": '{0: "cat"}'})
+    onnx.save(model, path)
+
+    def script(ort):
+        session = ort.InferenceSession(path)
+        facts = session.get_modelmeta()
+        yield [facts.producer_name, facts.domain, facts.description, facts.graph_name, facts.graph_description]
+        yield [facts.version]
+        yield sorted(facts.custom_metadata_map.items())
+        yield [repr(each.shape) for each in session.get_inputs() + session.get_outputs()]
+
+    assert_same(script)
+
+
+def test_a_core_ml_model_has_no_labels(models):
+    session = graphmill.InferenceSession(models / "dtln-aec-part1/DTLN_AEC_128_Part1.mlpackage")
+    assert session.get_inputs()[0] == ("lpb_magnitude", "tensor(float)", [None, 1, 257])
+    assert session.get_modelmeta().custom_metadata_map == {}
+
+
+def test_run_options_stop_a_run(write_model):
+    session = graphmill.InferenceSession(
+        write_model("""g (int64 turns, float[1] x) => (float[1] y) {
+            y = Loop<body = b (int64 i, bool go, float[1] a) => (bool on, float[1] c) { on = Identity(go) c = Sin(a) }>(
+                turns, , x) }""")
+    )
+    options, x = graphmill.RunOptions(), np.float32([1])
+    threading.Timer(0.05, setattr, (options, "terminate", True)).start()
+    for turns in (2**60, 1):
+        with pytest.raises(graphmill.CancelledError):
+            session.run(None, {"turns": np.array(turns), "x": x}, options)
+    assert_allclose(session.run(None, {"turns": np.array(1), "x": x}), [np.sin(x)], rtol=1e-6)
+    options.terminate = False
+    assert_allclose(session.run(None, {"turns": np.array(1), "x": x}, options), [np.sin(x)], rtol=1e-6)
+
+
+def test_warnings_are_issued_unless_the_severity_hides_them(write_model):
+    model = write_model("g (float[2] x, float[2] idle) => (float[2] y) { y = Neg(x) }")
+    for make in (graphmill.compile, graphmill.InferenceSession):
+        with pytest.warns(graphmill.CompileWarning, match="no output depends on the values of 'idle'"):
+            make(model)
+    options = graphmill.SessionOptions()
+    options.log_severity_level = 3
+    with warnings.catch_warnings(action="error"):
+        graphmill.InferenceSession(model, options)
+        graphmill.compile(model, warn=False)
 
 
 def test_threads_may_share_a_session(model):
@@ -79,6 +137,8 @@ def test_wrong_names_are_errors(model):
     session, feed = graphmill.InferenceSession(model), {"x": X, "k": [1, 2], "d": 1.0}
     with pytest.raises(graphmill.InvalidArgumentError, match="no output 'w'"):
         session.run(["w"], feed)
+    with pytest.raises(graphmill.InvalidArgumentError, match="did you mean 'y'"):
+        session.run(["yy"], feed)
     with pytest.raises(graphmill.InvalidArgumentError, match="no input 'w'"):
         session.run(None, {**feed, "w": X})
 

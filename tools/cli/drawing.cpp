@@ -13,8 +13,8 @@ std::string label(std::initializer_list<std::string_view> lines) {
   for (const std::string_view line : lines) {
     if (!text.empty()) text += "\\n";
     for (const char letter : line) {
-      if (letter == '"' || letter == '\\') text += '\\';
-      text += letter;
+      if (letter == '"' || letter == '\\' || letter == '\n') text += '\\';
+      text += letter == '\n' ? 'n' : letter;
       if (letter == '&') text += "amp;";
     }
   }
@@ -50,7 +50,7 @@ std::string dot_text(const Signature& signature, const std::vector<Layer>& layer
     const auto step = step_of.find(layer.name);
     if (step != step_of.end()) members[step->second] += " " + node + ";";
     dot << "  " << node << " [" << label({layer.operation, layer.name})
-        << (step == step_of.end() ? ", style=dashed" : "") << "];\n";
+        << (step == step_of.end() && !steps.empty() ? ", style=dashed" : "") << "];\n";
     for (const std::string& tensor : std::set(layer.inputs.begin(), layer.inputs.end())) connect(tensor, node);
     for (const std::string& tensor : layer.outputs) maker[tensor] = node;
   }

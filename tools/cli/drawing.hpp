@@ -1,4 +1,4 @@
-// Draws a model in Graphviz's DOT language.
+// Draws a model or a graph in Graphviz's DOT language.
 #pragma once
 
 #include "tools/common/compiler.hpp"
@@ -7,6 +7,7 @@
 namespace gmill::tools {
 
 // Each layer lies in the box of the first step that computes it. One that needs no step is dashed.
+// A compiled graph's layers are fused already, so they come with no steps.
 std::string dot_text(const Signature& signature, const std::vector<Layer>& layers, const std::vector<Step>& steps);
 
 }  // namespace gmill::tools

@@ -1,8 +1,9 @@
 #include "tools/cli/frames.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <numeric>
+
+#include "tools/cli/output.hpp"
 
 namespace gmill::tools {
 
@@ -29,7 +30,7 @@ void fit_channels(gmill_tensor& tensor, size_t axis, int64_t channels) {
   const std::string counts = "the sound has " + std::to_string(channels) + (channels == 1 ? " channel" : " channels") +
                              " and the model takes " + std::to_string(wanted);
   if (wanted != 1 && (channels != 1 || wanted != 2)) throw Failure(GMILL_INVALID_SHAPE, counts);
-  std::fprintf(stderr, "graphmill: %s, so it is %s\n", counts.c_str(), wanted == 1 ? "mixed down" : "repeated");
+  warn(counts + ", so it is " + (wanted == 1 ? "mixed down" : "repeated"));
 }
 
 void fill_frames(const gmill_tensor& tensor, size_t axis, std::span<const float> samples, int64_t channels) {

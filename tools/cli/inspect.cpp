@@ -156,7 +156,9 @@ Json report_function(const gmill_graph* graph, const std::string& function, cons
   print_table(totals, "ll");
   if (!sized) say("Fix the inputs' sizes with --shape to see the workspace and the arithmetic.\n");
   if (!dot_path.empty()) {
-    write_text(dot_path, dot_text(signature, layers_of(source), steps), source.path);
+    const std::string drawing = names_a_model(source.path) ? dot_text(signature, layers_of(source), steps)
+                                                           : dot_text(signature, list_layers(graph, function), {});
+    write_text(dot_path, drawing, source.path);
     say("Wrote %s\n", dot_path.c_str());
   }
   return json;
@@ -178,8 +180,6 @@ Json devices_command() {
 Json inspect_command(const SourceOptions& source, const DeviceChoice& device, const std::string& dot_path) {
   const GraphHandle graph = open_source(source);
   const auto names = source.function.empty() ? function_names(graph.get()) : std::vector{source.function};
-  if (!dot_path.empty() && !names_a_model(source.path))
-    throw UsageError("--dot draws a model's layers, and '" + source.path + "' is a graph file");
   if (!dot_path.empty() && names.size() > 1) throw UsageError("--dot draws one function, so name it with --function");
   Json functions = Json::array();
   for (const std::string& name : names) {

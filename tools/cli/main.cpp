@@ -215,7 +215,7 @@ int dispatch(int argc, char** argv) {
                                   "  graphmill inspect detector.onnx --shape input=1x3x320x320 --dot detector.dot",
                                   source);
   add_device_options(inspect, call.device);
-  inspect.add_option("--dot", destination, "Draw a model's layers and steps, for Graphviz")->type_name("FILE");
+  inspect.add_option("--dot", destination, "Draw the graph; dot -Tsvg FILE makes a picture")->type_name("FILE");
 
   CLI::App& devices = *app.add_subcommand("devices", "List what --device can name");
   devices.footer("Examples:\n  graphmill devices");
@@ -265,6 +265,7 @@ int dispatch(int argc, char** argv) {
   if (devices) result = devices_command();
   if (bench) result = bench_command(source, call, timing);
   if (check) result = check_command(source, call, checking);
+  if (!warnings_given().empty()) result["warnings"] = warnings_given();
   if (is_json()) std::puts(json_text(result).c_str());
   if (std::fflush(stdout) != 0) report_io("write", "standard output");
   return result.value("agrees", true) ? 0 : kDiffers;

@@ -1,5 +1,6 @@
 #include "tools/cli/output.hpp"
 
+#include <algorithm>
 #include <cstdarg>
 #include <cstdio>
 #include <fstream>
@@ -11,6 +12,7 @@ namespace gmill::tools {
 namespace {
 
 bool json_is_chosen = false;
+std::vector<std::string> warnings;
 
 }  // namespace
 
@@ -25,6 +27,13 @@ void say(const char* format, ...) {
   std::vprintf(format, values);
   va_end(values);
 }
+
+void warn(const std::string& text) {
+  if (std::ranges::count(warnings, text) > 0) return;
+  std::fprintf(stderr, "graphmill: warning: %s\n", warnings.emplace_back(text).c_str());
+}
+
+const std::vector<std::string>& warnings_given() { return warnings; }
 
 std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 

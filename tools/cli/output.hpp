@@ -17,6 +17,10 @@ bool is_json();
 
 [[gnu::format(printf, 1, 2)]] void say(const char* format, ...);
 
+// Prints on standard error, unless it has said the same before: a check compiles its model many times.
+void warn(const std::string& text);
+const std::vector<std::string>& warnings_given();
+
 // Bytes that are not UTF-8, as a name or a path may hold, become U+FFFD.
 std::string json_text(const Json& json);
 

@@ -1,5 +1,6 @@
 #include "tools/cli/source.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <deque>
 #include <filesystem>
@@ -54,8 +55,14 @@ bool names_a_model(const std::filesystem::path& path) {
 }
 
 GraphHandle compile_source(const SourceOptions& source, const std::optional<std::string>& graph_path) {
-  const Progress progress("Compiling");
-  return with_request(source, graph_path, compile);
+  std::vector<std::string> warnings;
+  GraphHandle graph = with_request(source, graph_path, [&](CompileRequest& request) {
+    const Progress progress("Compiling");
+    request.warnings = &warnings;
+    return compile(request);
+  });
+  std::ranges::for_each(warnings, warn);
+  return graph;
 }
 
 std::vector<Layer> layers_of(const SourceOptions& source) {
@@ -64,19 +71,22 @@ std::vector<Layer> layers_of(const SourceOptions& source) {
 
 GraphHandle open_source(const SourceOptions& source) {
   if (names_a_model(source.path)) return compile_source(source, std::nullopt);
-  if (!source.pins.empty() || !source.outputs.empty() || !source.optimize.empty() || source.single_thread) {
-    throw UsageError("--pin, --output, --optimize and --single-thread apply to a model, and '" + source.path +
-                     "' is a graph file");
+  const std::pair<const char*, bool> options[] = {{"--pin", !source.pins.empty()},
+                                                  {"--output", !source.outputs.empty()},
+                                                  {"--export", !source.exports.empty()},
+                                                  {"--reloadable", !source.reloadable.empty()},
+                                                  {"--state", !source.states.empty()},
+                                                  {"--stream", !source.stream_axes.empty()},
+                                                  {"--precision", !source.precision.empty()},
+                                                  {"--keep-float32", !source.keep_float32.empty()},
+                                                  {"--optimize", !source.optimize.empty()},
+                                                  {"--single-thread", source.single_thread},
+                                                  {"--intermediates", !source.intermediates.empty()},
+                                                  {"--target", !source.target.empty()},
+                                                  {"--strip", source.strip}};
+  for (const auto& [name, is_given] : options) {
+    if (is_given) throw UsageError(name + (" can only apply to a model, and '" + source.path + "' is a graph file"));
   }
-  if (!source.exports.empty() || !source.reloadable.empty() || !source.intermediates.empty() ||
-      !source.target.empty() || source.strip) {
-    throw UsageError("--export, --reloadable, --intermediates, --target and --strip apply to a model, and '" +
-                     source.path + "' is a graph file");
-  }
-  if (!source.states.empty() || !source.stream_axes.empty())
-    throw UsageError("--state and --stream apply to a model, and '" + source.path + "' is a graph file");
-  if (!source.precision.empty() || !source.keep_float32.empty())
-    throw UsageError("--precision and --keep-float32 apply to a model, and '" + source.path + "' is a graph file");
   return open_graph(source.path);
 }
 

@@ -26,11 +26,21 @@ void expect_sound(const gmill_tensor& tensor) {
                                             type_text(tensor.type, shape_of(tensor)) + ", but sound is float32");
 }
 
+GraphHandle open_for_streaming(const SourceOptions& source) {
+  GraphHandle graph = open_source(source);
+  bool can_stream = false;
+  check(gmill_graph_can_stream(graph.get(), name_or_null(source.function), &can_stream));
+  if (can_stream) return graph;
+  throw Failure(GMILL_INVALID_ARGUMENT,
+                "the graph cannot stream as it is: give its model --stream INPUT=AXIS to name the time axis, or the "
+                "--state options that `graphmill inspect` suggests");
+}
+
 class Player {
  public:
   Player(const SourceOptions& source, const CallOptions& call, const StreamOptions& options)
       : options_(options),
-        streamer_(open_source(source).get(), source.function, call.threads, options.fixed_latency, call.device),
+        streamer_(open_for_streaming(source).get(), source.function, call.threads, options.fixed_latency, call.device),
         input_(Sound::open(options.input, call.media.rate)) {
     if (streamer_.signature().outputs.empty())
       throw Failure(GMILL_INVALID_ARGUMENT, "the stream has no output but its states");

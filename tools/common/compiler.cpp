@@ -63,6 +63,10 @@ void set_choices(gmill_compile_options* options, const CompileRequest& request) 
   check(GMILL_FIND(gmill_compile_options_set_generate_debug_info)(options, request.debug_info));
 }
 
+void keep_warning(gmill_message_level level, const char* message, const char* /*source*/, void* warnings) {
+  if (level == GMILL_MESSAGE_WARNING) static_cast<std::vector<std::string>*>(warnings)->emplace_back(message);
+}
+
 OptionsHandle options_for(const CompileRequest& request) {
   OptionsHandle owner = make_options(request.output_path);
   gmill_compile_options* const options = owner.get();
@@ -83,6 +87,8 @@ OptionsHandle options_for(const CompileRequest& request) {
   for (const auto& [input, axis] : request.stream_axes)
     check(GMILL_FIND(gmill_compile_options_set_stream_axis)(options, input.c_str(), axis));
   set_choices(options, request);
+  if (request.warnings)
+    check(GMILL_FIND(gmill_compile_options_set_message_callback)(options, keep_warning, request.warnings));
   check(GMILL_FIND(gmill_compile_options_set_cancel_callback)(options, request.cancel, request.cancel_user));
   check(GMILL_FIND(gmill_compile_options_set_target_single_thread)(options, request.single_thread));
   return owner;
@@ -101,6 +107,18 @@ void receive(const std::function<void(const Item&)>& take, auto call) {
   };
   check(call([](void* user, const Item* item) { (*static_cast<decltype(keep)*>(user))(*item); }, &keep));
   if (failure) std::rethrow_exception(failure);
+}
+
+std::vector<Layer> receive_layers(auto call) {
+  std::vector<Layer> layers;
+  const auto take = [&](const gmill_layer& layer) {
+    layers.push_back({layer.name,
+                      layer.operation,
+                      {layer.inputs, layer.inputs + layer.input_count},
+                      {layer.outputs, layer.outputs + layer.output_count}});
+  };
+  receive<gmill_layer>(take, call);
+  return layers;
 }
 
 }  // namespace
@@ -133,18 +151,27 @@ GraphHandle compile(const CompileRequest& request) {
 }
 
 std::vector<Layer> list_layers(const CompileRequest& request, const std::string& function) {
-  std::vector<Layer> layers;
-  const auto take = [&](const gmill_layer& layer) {
-    layers.push_back({layer.name,
-                      layer.operation,
-                      {layer.inputs, layer.inputs + layer.input_count},
-                      {layer.outputs, layer.outputs + layer.output_count}});
-  };
-  receive<gmill_layer>(take, [&](gmill_layer_fn callback, void* user) {
+  return receive_layers([&](gmill_layer_fn callback, void* user) {
     return GMILL_FIND(gmill_model_list_layers)(request.model.c_str(), name_or_null(function),
                                                options_for(request).get(), callback, user);
   });
-  return layers;
+}
+
+std::vector<Layer> list_layers(const gmill_graph* graph, const std::string& function) {
+  return receive_layers([&](gmill_layer_fn callback, void* user) {
+    return GMILL_FIND(gmill_graph_list_layers)(graph, name_or_null(function), callback, user);
+  });
+}
+
+std::string describe_model(const CompileRequest& request) {
+  std::string text;
+  const std::string_view bytes = request.model_bytes.value_or("");
+  receive<char>([&](const char& first) { text = &first; },
+                [&](gmill_text_fn callback, void* user) {
+                  return GMILL_FIND(gmill_model_describe)(name_or_null(request.model), bytes.data(), bytes.size(),
+                                                          callback, user);
+                });
+  return text;
 }
 
 void read_onnx_tensor(std::string_view bytes, const std::function<void(const gmill_tensor&)>& take) {

@@ -37,6 +37,7 @@ struct CompileRequest {
   std::vector<std::string> keep_float32;
   gmill_cancel_fn cancel = nullptr;
   void* cancel_user = nullptr;
+  std::vector<std::string>* warnings = nullptr;  // Gets the compiler's.
 };
 
 // The address of a function of either library.
@@ -55,6 +56,12 @@ struct Layer {
 
 // Of the model at the request's path. No name means the only function.
 std::vector<Layer> list_layers(const CompileRequest& request, const std::string& function);
+
+// Of a compiled graph: its fused operators.
+std::vector<Layer> list_layers(const gmill_graph* graph, const std::string& function);
+
+// The JSON text of gmill_model_describe, for the request's path or bytes.
+std::string describe_model(const CompileRequest& request);
 
 // Gives `take` the tensor in the bytes of a .pb file.
 void read_onnx_tensor(std::string_view bytes, const std::function<void(const gmill_tensor&)>& take);

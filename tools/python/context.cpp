@@ -13,11 +13,16 @@ Context::Context(const gmill_graph* graph, size_t threads, const std::string& fu
   runner_.set_backend(backend);
   runner_.set_device(device);
   runner_.check_finite(check_finite);
-  runner_.set_cancel_callback(SignalWatch::poll, &signals_);
+  runner_.set_cancel_callback(should_stop, this);
   std::vector<gmill_intent> intents(output_names_.size() + input_names_.size());
   check(gmill_graph_get_argument_intents(graph, name_or_null(function), intents.size(), intents.data()));
   for (size_t i = 0; i < input_names_.size(); ++i)
     if (intents[output_names_.size() + i] == GMILL_INTENT_IN_OUT) in_outs_.push_back(i);
+}
+
+bool Context::should_stop(void* context) {
+  Context& own = *static_cast<Context*>(context);
+  return own.is_cancelled() || SignalWatch::poll(&own.signals_);
 }
 
 nb::dict Context::call(nb::handle inputs) {

@@ -1,6 +1,8 @@
 // graphmill.Context: calls a graph on NumPy arrays.
 #pragma once
 
+#include <atomic>
+
 #include "tools/python/calls.hpp"
 
 namespace gmill::tools {
@@ -16,11 +18,15 @@ class Context {
   std::vector<Step> steps();
   size_t workspace_size();
   size_t thread_count();
+  bool is_cancelled() const { return is_cancelled_.load(std::memory_order_relaxed); }
+  void set_cancelled(bool is_cancelled) { is_cancelled_ = is_cancelled; }
 
  private:
+  static bool should_stop(void* context);
   nb::dict call(nb::handle inputs);
 
   std::mutex mutex_;
+  std::atomic<bool> is_cancelled_ = false;
   SignalWatch signals_;
   Runner runner_;
   std::vector<nb::object> input_names_, output_names_;

@@ -59,16 +59,37 @@ gmill_tensor named_tensor(const char* action, const std::string& name, const Den
   return tensor;
 }
 
-Graph compile_model(const nb::bytes& model, bool is_path, const std::vector<uintptr_t>& builders,
-                    const std::optional<nb::bytes>& output,
-                    const std::vector<std::tuple<std::string, Sizes, Sizes>>& shapes,
-                    const std::vector<std::tuple<std::string, nb::object>>& pins,
-                    const std::vector<std::string>& outputs, const std::string& optimize, bool single_thread,
-                    const std::vector<std::string>& exports, const std::vector<std::string>& reloadable,
-                    const std::string& intermediates, const std::string& target, bool debug_info,
-                    const std::vector<std::pair<std::string, std::string>>& states,
-                    const std::map<std::string, int>& stream_axes, const std::string& precision,
-                    const std::vector<std::string>& keep_float32) {
+void set_model(CompileRequest& request, const nb::bytes& model, bool is_path) {
+  if (is_path) request.model = path_from(model);
+  if (!is_path) request.model_bytes = {model.c_str(), model.size()};
+}
+
+std::string model_description(const nb::bytes& model, bool is_path) {
+  CompileRequest request;
+  set_model(request, model, is_path);
+  const nb::gil_scoped_release released;
+  return describe_model(request);
+}
+
+GraphHandle compile_without_gil(CompileRequest request) {
+  SignalWatch signals;
+  request.cancel = SignalWatch::poll;
+  request.cancel_user = &signals;
+  const nb::gil_scoped_release released;
+  return compile(request);
+}
+
+// Returns the warnings too, as bytes, since they may quote a name that is not valid text.
+nb::tuple compile_model(const nb::bytes& model, bool is_path, const std::vector<uintptr_t>& builders,
+                        const std::optional<nb::bytes>& output,
+                        const std::vector<std::tuple<std::string, Sizes, Sizes>>& shapes,
+                        const std::vector<std::tuple<std::string, nb::object>>& pins,
+                        const std::vector<std::string>& outputs, const std::string& optimize, bool single_thread,
+                        const std::vector<std::string>& exports, const std::vector<std::string>& reloadable,
+                        const std::string& intermediates, const std::string& target, bool debug_info,
+                        const std::vector<std::pair<std::string, std::string>>& states,
+                        const std::map<std::string, int>& stream_axes, const std::string& precision,
+                        const std::vector<std::string>& keep_float32) {
   CompileRequest request{.outputs = outputs,
                          .optimize = optimize,
                          .single_thread = single_thread,
@@ -81,21 +102,20 @@ Graph compile_model(const nb::bytes& model, bool is_path, const std::vector<uint
                          .stream_axes = stream_axes,
                          .precision = precision,
                          .keep_float32 = keep_float32};
-  if (is_path) request.model = path_from(model);
-  if (!is_path) request.model_bytes = {model.c_str(), model.size()};
+  set_model(request, model, is_path);
   for (const uintptr_t builder : builders) request.builders.push_back(std::bit_cast<gmill_builder*>(builder));
   if (output) request.output_path = path_from(*output);
   for (const auto& [input, min, max] : shapes) request.shapes.push_back({input, min, max});
   std::vector<DenseArray> arrays;
   for (const auto& [input, value] : pins)
     request.pins.push_back(named_tensor("pin", input, arrays.emplace_back(value)));
+  std::vector<std::string> warnings;
+  request.warnings = &warnings;
   // Calls on a builder hold the GIL, which keeps other threads from changing it meanwhile.
-  if (!builders.empty()) return {compile(request)};
-  SignalWatch signals;
-  request.cancel = SignalWatch::poll;
-  request.cancel_user = &signals;
-  const nb::gil_scoped_release released;
-  return {compile(request)};
+  Graph graph{builders.empty() ? compile_without_gil(request) : compile(request)};
+  nb::list texts;
+  for (const std::string& warning : warnings) texts.append(nb::bytes(warning.data(), warning.size()));
+  return nb::make_tuple(std::move(graph), texts);
 }
 
 Graph combine_graphs(const std::vector<const Graph*>& graphs, const std::vector<std::string>& names,
@@ -281,6 +301,8 @@ void define_context(nb::module_& module) {
       .def(
           "steps", [](Context& context) { return describe(context.steps()); },
           "The kernel calls that make up a run, with sizes for the latest shapes.")
+      .def_prop_rw("cancelled", &Context::is_cancelled, &Context::set_cancelled,
+                   "While it is true, runs raise CancelledError. Another thread may set it to stop a run.")
       .def_prop_ro("threads", &Context::thread_count, "The most threads that a run uses.")
       .def_prop_ro("workspace_size", &Context::workspace_size, "The bytes of scratch memory for the latest shapes.");
 }
@@ -301,6 +323,7 @@ NB_MODULE(_core, module) {
              "outputs"_a, "optimize"_a, "single_thread"_a, "exports"_a, "reloadable"_a, "intermediates"_a, "target"_a,
              "debug_info"_a, "states"_a, "stream_axes"_a, "precision"_a, "keep_float32"_a);
   module.def("combine", combine_graphs, "graphs"_a, "names"_a, "output"_a.none());
+  module.def("describe", model_description);
   module.def("devices", describe_devices, "The CPU, and then the GPUs.");
   module.def("load", load_graph);
   module.def("load_buffer", [](nb::handle buffer, bool verify_weights) {

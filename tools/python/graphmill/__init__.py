@@ -6,6 +6,7 @@
 
 import operator
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -24,6 +25,8 @@ from graphmill._core import (
 )
 from graphmill.builder import Builder, Direction, Size, Tensor
 from graphmill.errors import (
+    CancelledError,
+    CompileWarning,
     Error,
     FileAccessError,
     InternalError,
@@ -39,14 +42,20 @@ from graphmill.session import (
     ExecutionMode,
     GraphOptimizationLevel,
     InferenceSession,
+    ModelMetadata,
     NodeArg,
+    RunOptions,
     SessionOptions,
     get_available_providers,
+    get_device,
+    set_default_logger_severity,
 )
 
 __all__ = [
     "Argument",
     "Builder",
+    "CancelledError",
+    "CompileWarning",
     "Context",
     "Declarations",
     "Device",
@@ -62,8 +71,10 @@ __all__ = [
     "InvalidDataError",
     "InvalidFileError",
     "InvalidShapeError",
+    "ModelMetadata",
     "NodeArg",
     "OutOfMemoryError",
+    "RunOptions",
     "SessionOptions",
     "Size",
     "Step",
@@ -76,10 +87,12 @@ __all__ = [
     "compile",
     "devices",
     "get_available_providers",
+    "get_device",
     "instruction_set",
     "load",
     "make_context",
     "memory_in_use",
+    "set_default_logger_severity",
     "set_memory_limit",
 ]
 
@@ -106,6 +119,7 @@ def compile(
     intermediates: Literal["float32", "float16", "bfloat16"] = "float32",
     target: Literal["generic", "sse4.2", "avx2", "avx512", "neon"] = "generic",
     debug_info: bool = True,
+    warn: bool = True,
 ) -> Graph:
     """Compiles an ONNX or Core ML model, or the functions of builders.
 
@@ -126,11 +140,12 @@ def compile(
         intermediates: How large tensors are stored while they wait for a later step.
         target: The widest instruction set to use. The graph runs on every CPU all the same.
         debug_info: Whether the graph keeps the names of the model's nodes.
+        warn: Whether to issue the compiler's warnings, as `CompileWarning`s.
     """
     builders = [path] if isinstance(path, Builder) else path if isinstance(path, list) else None
     if builders is not None and not (builders and all(isinstance(each, Builder) for each in builders)):
         raise InvalidArgumentError("a list to compile must hold builders, and at least one")
-    return _core.compile(
+    graph, notes = _core.compile(
         b"" if isinstance(path, Builder | list) else os.fsencode(path),
         not isinstance(path, bytes),
         [builder._as_parameter_.value or 0 for builder in builders or ()],
@@ -150,6 +165,9 @@ def compile(
         precision,
         _names(keep_float32),
     )
+    for note in notes if warn else ():
+        warnings.warn(note.decode(errors="replace"), CompileWarning, stacklevel=2)
+    return graph
 
 
 def make_context(

@@ -1,7 +1,8 @@
 """Runs a model on whatever it is fed, as the interfaces of ONNX and ONNX Runtime promise."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,14 +35,17 @@ class RecompilingModel:
     def graph_for(self, arrays: Mapping[str, Any]) -> Graph:
         return self._compiled_for(arrays)[0].graph
 
-    def run(self, arrays: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    def run(
+        self, arrays: Mapping[str, Any], watch: Callable[[Context], AbstractContextManager[object]] = nullcontext
+    ) -> dict[str, NDArray[Any]]:
         (_, graph, idle), pinned = self._compiled_for(arrays)
         try:
             context = idle.pop()
         except IndexError:
             context = graph.context(self._threads)
         try:
-            return context.run({name: array for name, array in arrays.items() if name not in pinned})
+            with watch(context):
+                return context.run({name: array for name, array in arrays.items() if name not in pinned})
         finally:
             idle.append(context)
 

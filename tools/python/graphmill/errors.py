@@ -37,6 +37,14 @@ class InternalError(Error):
     """A fault in Graphmill itself."""
 
 
+class CancelledError(Error):
+    """A run that was told to stop."""
+
+
+class CompileWarning(UserWarning):
+    """A model that compiles, but perhaps not as its user wants."""
+
+
 BY_STATUS: dict[int, type[Error]] = {
     1: InvalidArgumentError,
     2: InvalidShapeError,
@@ -46,4 +54,5 @@ BY_STATUS: dict[int, type[Error]] = {
     6: FileAccessError,
     7: OutOfMemoryError,
     8: InternalError,
+    9: CancelledError,
 }

@@ -24,7 +24,7 @@ class PreparedModel(BackendRep):
     """
 
     def __init__(self, model: onnx.ModelProto, options: Mapping[str, Any]) -> None:
-        self._model = RecompilingModel(model.SerializeToString(), options)
+        self._model = RecompilingModel(model.SerializeToString(), {**options, "warn": False})
         constants = {tensor.name for tensor in model.graph.initializer}
         self._inputs = [value.name for value in model.graph.input if value.name not in constants]
         self._outputs = [value.name for value in model.graph.output]
