@@ -1,6 +1,7 @@
 """The Ray Data example, on a cluster of this machine alone."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,11 +12,13 @@ import pytest
 
 from tools.dev.environment import ROOT, Environment
 
-pytestmark = pytest.mark.large
+EXAMPLE = ROOT / "tools/examples/embed_with_ray.py"
 
 SCRIPT = """
-import graphmill, numpy, os, ray, runpy, sys
-ray.init("local", num_cpus=3, include_dashboard=False, object_store_memory=400_000_000)
+import runpy, sys
+sys.argv.pop(0)
+runpy.run_path(sys.argv[0], run_name="__main__")
+import graphmill, numpy, ray
 
 @ray.remote
 def mapping_of(graph):
@@ -25,13 +28,33 @@ def mapping_of(graph):
         if start <= address < end:
             return line
 
-mapping = ray.get(mapping_of.remote(ray.put(graphmill.compile(sys.argv[2]))))
+mapping = ray.get(mapping_of.remote(ray.put(graphmill.compile(sys.argv[1]))))
 assert mapping.split()[1].endswith("s") and "plasma" in mapping, mapping
-sys.argv.pop(0)
-runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+# In place of Ray, so that a fault in the example reaches no other machine.
+STAND_IN = """
+import os
+switches = [os.environ.get(f"RAY_{name}") for name in ("USAGE_STATS_ENABLED", "ENABLE_WINDOWS_OR_OSX_CLUSTER")]
+def init(*arguments, **options):
+    raise SystemExit(f"started {arguments} {options} {switches}")
 """
 
 
+def test_the_example_starts_no_cluster_that_would_call_out(build, tmp_path):
+    def message():
+        variables = {"HOME": str(tmp_path), "PYTHONPATH": f"{tmp_path}{os.pathsep}{build / 'tools/python'}"}
+        line = [sys.executable, EXAMPLE, *"abcd"]
+        return subprocess.run(line, env=variables, capture_output=True, text=True, check=False).stderr, variables
+
+    (tmp_path / "ray.py").write_text(STAND_IN)
+    refusal, variables = message()
+    assert refusal.startswith("Ray would ask the metadata servers")
+    subprocess.run(["/bin/sh", "-c", refusal.splitlines()[-1]], env=variables, check=True)
+    assert message()[0] == "started ('local',) {'include_dashboard': False} ['0', '0']\n"
+
+
+@pytest.mark.large
 def test_workers_share_one_mapping_and_embed_every_line(build, fetched, tmp_path):
     environment = Environment(Path(sys.prefix))
     environment.install("ray")
@@ -41,18 +64,16 @@ def test_workers_share_one_mapping_and_embed_every_line(build, fetched, tmp_path
     model, vocabulary = fetched("minilm.onnx"), fetched("minilm-tokenizer.json")
     lines = [f"Sentence {number} is " + "very " * (number % 7) + "short." for number in range(40)]
     (tmp_path / "lines.txt").write_text("\n".join(lines))
-    # Without this file in its home folder, Ray asks the clouds' metadata servers where it is, even with statistics off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     # The path of a socket must be short.
     with tempfile.TemporaryDirectory() as sockets:
         settings = {
             "HOME": str(tmp_path),
             "PYTHONPATH": os.fspath(build / "tools/python"),
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # It then keeps to the loopback address, on Linux too.
+            "RAY_ADDRESS": "local",
             "RAY_TMPDIR": sockets,
-            "RAY_USAGE_STATS_ENABLED": "0",
         }
-        arguments = ROOT / "tools/examples/embed_with_ray.py", model, vocabulary, "lines.txt", tmp_path / "embedded"
+        arguments = EXAMPLE, model, vocabulary, "lines.txt", tmp_path / "embedded"
         environment.run(sys.executable, "-c", SCRIPT, *arguments, extra=settings, cwd=tmp_path, timeout=600)
 
     rows = pyarrow.parquet.read_table(tmp_path / "embedded").to_pylist()

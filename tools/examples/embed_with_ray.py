@@ -1,11 +1,21 @@
 """Embeds each line of some text files with a sentence model, such as MiniLM, on all the cores of a Ray cluster.
 
 python embed_with_ray.py model.onnx tokenizer.json TEXT_FILE_OR_FOLDER PARQUET_FOLDER
+
+It joins the cluster at RAY_ADDRESS, or else starts one that keeps to this machine.
 """
 
+# ruff: noqa: E402
+import os
 import sys
 from pathlib import Path
 from typing import Any
+
+IS_LOCAL = os.environ.get("RAY_ADDRESS", "local") in ("", "local")
+if IS_LOCAL:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Ray reads this as it is imported. It then keeps to the loopback address, on Linux too.
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
 import graphmill
 import numpy as np
@@ -32,8 +42,18 @@ class Embedder:
         return {**batch, "embedding": sums / np.linalg.norm(sums, axis=1, keepdims=True)}
 
 
+def start_ray() -> None:
+    # Ray has no option for this, and asks even with its statistics off.
+    if IS_LOCAL and not (Path.home() / "ray_bootstrap_config.yaml").exists():
+        sys.exit(
+            "Ray would ask the metadata servers of three clouds where it runs. To tell it yourself, run:\n"
+            "  echo 'provider: {type: local}' > ~/ray_bootstrap_config.yaml"
+        )
+    ray.init("local" if IS_LOCAL else None, include_dashboard=False)
+
+
 def main(model: str, tokenizer: str, texts: str, destination: str) -> None:
-    ray.init(ignore_reinit_error=True)
+    start_ray()
     arguments = ray.put(graphmill.compile(model)), Path(tokenizer).read_text(encoding="utf-8")
     # Reading and writing need a core too.
     pool = ray.data.ActorPoolStrategy(size=max(1, int(ray.cluster_resources()["CPU"]) - 1))
