@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tools.dev.build import JOBS, strictness
 from tools.dev.environment import ROOT, Environment, announce
+from tools.dev.notices import add_notices
 
 # environment.yml builds against this version of the C library.
 _PLATFORM = "manylinux_2_28_x86_64"
@@ -28,13 +29,17 @@ def build_wheel(environment: Environment, python: str, destination: Path) -> Non
         environment.run("wheel", "tags", "--remove", "--platform-tag", _PLATFORM, *work.glob("*.whl"))
         environment.run("wheel", "unpack", "--dest", work / "files", *work.glob("*.whl"))
         (files,) = (work / "files").iterdir()
-        _bundle_libraries(environment, files)
+        add_notices(environment.prefix, _bundle_libraries(environment, files), next(files.glob("*.dist-info")))
         destination.mkdir(parents=True, exist_ok=True)
         environment.run("wheel", "pack", "--dest-dir", destination, files)
 
 
-def _bundle_libraries(environment: Environment, files: Path) -> None:
-    """Does auditwheel's job, for the C++ library too: Protocol Buffers needs a newer one than many systems have."""
+def _bundle_libraries(environment: Environment, files: Path) -> list[Path]:
+    """Does auditwheel's job, for the C++ library too: Protocol Buffers needs a newer one than many systems have.
+
+    Returns the originals of the libraries that it copied.
+    """
+    originals = []
     libraries = files / ".graphmill.mesonpy.libs"
     pending = [path for path in files.rglob("*") if path.is_file() and path.read_bytes().startswith(b"\x7fELF")]
     while pending:
@@ -48,6 +53,7 @@ def _bundle_libraries(environment: Environment, files: Path) -> None:
             # A name of its own keeps the copy apart from any that the process has loaded already.
             copy = libraries / re.sub(r"\.so", "-graphmill.so", needed, count=1)
             if not copy.exists():
+                originals.append(original)
                 pending.append(Path(shutil.copy(original, copy)))
             edits += ["--replace-needed", needed, copy.name]
         if "-graphmill.so" in binary.name:
@@ -56,6 +62,7 @@ def _bundle_libraries(environment: Environment, files: Path) -> None:
         if edits:
             environment.run("patchelf", *edits, binary)
         environment.run("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/../{libraries.name}", binary)
+    return originals
 
 
 def _weaken_unique_symbols(library: Path) -> None:
