@@ -1,4 +1,4 @@
-"""Drives a backend with ONNX's own test runner. As a script, it rewrites the table of operators in docs/onnx.md."""
+"""Drives a backend with ONNX's own test runner. As a script, it rewrites the table of operators in docs/operators.md."""
 
 import collections
 import contextlib
@@ -18,7 +18,7 @@ from onnx.backend.test.runner import Runner
 
 from tools.dev.environment import ROOT
 
-MANUAL = ROOT / "docs/onnx.md"
+MANUAL = ROOT / "docs/operators.md"
 MARKER = "<!-- The rest is written by tests/onnx/conformance.py. -->\n"
 STANDARD_TYPES = {*range(1, 8), *range(9, 14), onnx.TensorProto.BFLOAT16}
 TRAINING_OR_RANDOM = r"test_(adagrad|adam|(nesterov_)?momentum|training_dropout|gradient|bernoulli)"
@@ -160,7 +160,7 @@ def report(backend, peer, peer_version):
         yield f"| `{prefix}{'*' * (count > 1)}` ({count}) | Refused: `{cause}` |"
     yield from (f"| `{name}` | The test's data are at fault. {FAULTY[name]} |" for name in failed if name in FAULTY)
     yield from stored_report(backend, peer)
-    yield "\n## Operators\n"
+    yield "\n## ONNX operators\n"
     yield f"Not supported: {', '.join(sorted(standard - set(importable)))}.\n"
     yield f"From `com.microsoft`: {', '.join(fused)}.\n"
     yield "| Operator | Tests passed, of those that use it |\n| --- | --- |"

@@ -9,6 +9,8 @@ from pathlib import Path
 import graphmill
 import pytest
 
+from tests.packaging.manual import saved_as
+
 ROOT = Path(__file__).parents[2]
 RESULT = "531.5\n642.5\n"
 
@@ -39,13 +41,6 @@ int main(void) {
 }
 """
 
-MESON = """
-project('host', 'c', 'cpp')
-runtime_only = ['compiler=disabled', 'gpu=disabled', 'onednn=disabled']
-graphmill = dependency('graphmill', fallback: 'graphmill', default_options: runtime_only + ['optimization=2'])
-executable('host', 'run_graph.c', dependencies: graphmill)
-"""
-
 
 @pytest.fixture
 def project(affine, tmp_path):
@@ -70,7 +65,8 @@ def test_static_linking_through_pkg_config(shell, project):
 
 @pytest.fixture
 def superproject(project):
-    (project / "meson.build").write_text(MESON)
+    (project / "meson.build").write_text(saved_as("installing", "meson.build"))
+    shutil.copy(project / "run_graph.c", project / "main.c")
     (project / "subprojects").mkdir()
     (project / "subprojects/graphmill").symlink_to(ROOT)
     subprocess.run(["meson", "setup", "out", "--force-fallback-for=graphmill"], cwd=project, check=True)
