@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string_view>
+
+#include "compiler/import/bytes.hpp"
 
 namespace gmill::coreml {
 
@@ -14,9 +15,5 @@ struct Field {
 
 // The first field of an encoded message that is itself a message, with a number from `first` to `last`.
 Field find_field(std::string_view message, uint32_t first, uint32_t last);
-
-inline std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 }  // namespace gmill::coreml

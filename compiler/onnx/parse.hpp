@@ -2,15 +2,11 @@
 #pragma once
 
 #include <memory>
-#include <span>
 
+#include "compiler/import/bytes.hpp"
 #include "proto/onnx.pb.h"
 
 namespace gmill::onnx {
-
-inline std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 // With an empty path, the model is in `bytes`.
 std::shared_ptr<wire::Model> parse_model(const std::string& path, std::span<const std::byte> bytes);

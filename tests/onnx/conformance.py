@@ -1,4 +1,4 @@
-"""Drives a backend with ONNX's own test runner. As a script, it rewrites the table of operators in docs/operators.md."""
+"""Drives a backend with ONNX's own test runner. As a script, it rewrites the tables in docs/operators.md."""
 
 import collections
 import contextlib
