@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/compile.hpp"
+#include "runtime/ops/describe.hpp"
 
 namespace gmill {
 namespace {
