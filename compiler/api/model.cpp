@@ -1,9 +1,9 @@
 // The C API of graphmill/model.h.
 #include <algorithm>
 
+#include "compiler/api/graph_layers.hpp"
 #include "compiler/compile.hpp"
 #include "compiler/coreml/import.hpp"
-#include "compiler/api/graph_layers.hpp"
 #include "compiler/onnx/description.hpp"
 #include "compiler/onnx/model.hpp"
 #include "graphmill/model.h"

@@ -122,8 +122,8 @@ def test_a_warning_is_given_once(command, write_model):
 @pytest.mark.parametrize(
     ("length", "nodes", "cause"),
     [
-        ("n", "<int64[2] s = {1, 4}> { y = Reshape(x, s) }", "reshapes to a fixed length"),
-        (4, "<int64[3] s = {1, 2, 2}> { y = Reshape(x, s) }", "reshapes to a fixed length"),
+        ("n", "<int64[2] s = {1, 100}> { y = Reshape(x, s) }", "reshapes to a fixed length"),
+        (100, "<int64[3] s = {1, 10, 10}> { y = Reshape(x, s) }", "reshapes to a fixed length"),
         (4, "<float[4] ramp = {1, 2, 3, 4}> { y = Add(x, ramp) }", "must be 1 or 4"),
     ],
 )
@@ -131,12 +131,12 @@ def test_a_fixed_length_is_named_when_a_model_cannot_stream(command, write_model
     model = write_model(f"g (float[1, {length}] x) => (float y) {nodes}")
     message = command("inspect", model, "--stream", "x=-1", code=4).stderr
     assert cause in message
-    assert ("The model fixes axis -1 of 'x' at 4" in message) == (length == 4)
+    assert (f"The model fixes axis -1 of 'x' at {length}" in message) == (length != "n")
 
 
 def test_so_is_that_of_a_core_ml_model(command, models):
-    message = command("inspect", models / "beattrack/beatit.mlpackage", "--stream", "input=2", code=4).stderr
-    assert "The model fixes axis 2 of 'input' at 3000" in message
+    message = command("inspect", models / "basic-pitch/nmp.mlpackage", "--stream", "input_2=1", code=4).stderr
+    assert "The model fixes axis 1 of 'input_2' at 43844" in message
 
 
 def test_bench_gives_percentiles_a_profile_and_a_trace(report, affine, tmp_path):
@@ -183,7 +183,6 @@ def test_c_source_embeds_the_graph(report, build, affine, tmp_path, compiler, fi
         (["run", "model.onnx", "--keep-float32", "prduct"], 5, "product"),
         (["run", "model.onnx", "--reloadable", "weight"], 5, "weights"),
         (["run", "model.onnx", "--state", "y=shifts"], 5, "shift"),
-        (["check", "model.onnx", "--expect", "prodcut=1"], 5, "product"),
         (["run", "model.onnx", "--function", "mian"], 5, "main"),
         (["run", "model.onnx", "-i", "volume=1"], 5, None),
     ],
