@@ -136,6 +136,8 @@ def follow(shell, here, write_model, capsys):
             elif language == "cpp" and "int main(" in code:
                 Path("fragment.cpp").write_text(code)
                 shell(f"c++ -std=c++20 fragment.cpp {libraries} && ./a.out", here)
+            elif language == "cpp" and any(code in path.read_text() for path in ROOT.glob("compiler/**/*.cpp")):
+                pass  # It is quoted from what the build compiles.
             elif language == "cpp":
                 Path("fragment.cpp").write_text(COMPILER_SOURCE % code)
                 shell(f"c++ -std=c++20 -fsyntax-only -I{ROOT} -I{ROOT}/runtime/include fragment.cpp", here)
