@@ -69,7 +69,9 @@ def _copy_licences(prefix: Path, packages: dict[str, _Package], name: str, folde
 def _entry(package: _Package) -> str:
     about = _read(_information(package) / "about.json")
     recipe = about.get("extra", {})
-    lines = [f"{package['name']} {package['version']}", f"Licence: {package['license']}", f"Home: {about['home']}"]
+    lines = [f"{package['name']} {package['version']}", f"Licence: {package['license']}"]
+    if about.get("home"):
+        lines.append(f"Home: {about['home']}")
     if recipe.get("remote_url"):
         lines.append(f"Recipe: {recipe['remote_url']} at {recipe['sha']}")
     return "\n  ".join(lines) + "\n"
