@@ -3,7 +3,9 @@
 #include <array>
 #include <xsimd/config/xsimd_cpuid.hpp>
 
-#if defined(__aarch64__) && defined(__linux__)
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
@@ -15,7 +17,10 @@ Kernels extended(Kernels kernels, bool has_extension, const IntegerKernels& inte
   if (has_extension) kernels.integer = &integer;
   if (has_extension && half_gemm) kernels.half_gemm = half_gemm;
 #if defined(__x86_64__)
-  kernels.gains_by_pairs = __builtin_cpu_is("amd");
+  // __builtin_cpu_is needs a support library, which not every toolchain has.
+  unsigned vendor = 0;
+  __get_cpuid_max(0, &vendor);
+  kernels.gains_by_pairs = vendor == signature_AMD_ebx;
 #endif
   return kernels;
 }

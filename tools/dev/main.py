@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools.dev import apple, variants, zoo
+from tools.dev import variants, zig, zoo
 from tools.dev.build import BUILD, JOBS, build
 from tools.dev.environment import ROOT, STATE, Environment, announce, main_environment
 from tools.dev.fuzz import TARGETS, fuzz
@@ -47,8 +47,12 @@ def test(environment: Environment, options: argparse.Namespace) -> None:
         return variants.test_sanitized(environment)
     if options.aarch64:
         return variants.test_aarch64(environment)
+    if options.old_x86:
+        return variants.test_old_x86(environment)
     if options.macos:
-        return apple.build_for_macos(environment)
+        return zig.build_for_macos(environment)
+    if options.windows:
+        return zig.build_for_windows(environment)
     if options.threads:
         return variants.test_threads(environment)
 
@@ -101,6 +105,8 @@ def _parser() -> argparse.ArgumentParser:
     variant.add_argument("--sanitize", action="store_true", help="the kernels and runtime, under ASan and UBSan")
     variant.add_argument("--threads", action="store_true", help="the runtime, under ThreadSanitizer")
     variant.add_argument("--aarch64", action="store_true", help="the kernels and runtime, on emulated NEON")
+    variant.add_argument("--old-x86", action="store_true", help="the ordinary build, on emulated SSE4.2 and AVX2")
+    variant.add_argument("--windows", action="store_true", help="only build the runtime for Windows")
     variant.add_argument("--macos", action="store_true", help="only build the runtime and the GPU back end for macOS")
     variant.add_argument("--gpu", action="store_true", help="the shaders, on this machine's GPU; a Mac can run it too")
 

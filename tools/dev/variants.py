@@ -1,8 +1,11 @@
-"""The kernel and runtime suites in other builds: under sanitizers, as AArch64 under emulation, and on a GPU."""
+"""The kernel and runtime suites in other builds: under sanitizers, on emulated CPUs, and on a GPU."""
 
 from __future__ import annotations
 
+import os
 import re
+import shutil
+import sys
 from pathlib import Path
 
 from tools.dev.build import BUILD, JOBS, build, configure
@@ -29,7 +32,27 @@ def test_aarch64(environment: Environment) -> None:
     description = cross.prefix / "cross.ini"
     write_if_changed(description, _cross_file(cross.prefix, environment.prefix))
     _forward_catch2(cross.prefix)
-    _test(environment, ROOT / "build-aarch64", f"--cross-file={description}")
+    folder = ROOT / "build-aarch64"
+    _test(environment, folder, f"--cross-file={description}")
+    if "GRAPHMILL_MODELS" not in os.environ:
+        return
+    environment.install("test")
+    build(environment, "python")
+    environment.run("python", "-m", "tests.stored.real_models", folder / "real-models")
+    options = ["--suite=stored", "--logbase=real-models", "--print-errorlogs"]
+    environment.run(
+        "meson", "test", "-C", folder, *options, extra={"GRAPHMILL_RECORDINGS": str(folder / "real-models")}
+    )
+
+
+def test_old_x86(environment: Environment) -> None:
+    if not shutil.which("qemu-x86_64"):
+        sys.exit("dev: this needs qemu-x86_64, which conda-forge lacks; on Debian, install qemu-user")
+    environment.install("test")
+    suites = ["tests/kernels/kernel-tests", "tests/runtime/runtime-tests", "tests/stored/stored-tests"]
+    build(environment, "python", "tools/cli/graphmill", *suites)
+    options = ["--quiet", f"--numprocesses={JOBS}", f"--junit-xml={BUILD}/old-x86.xml", "-m", "emulated"]
+    environment.run("python", "-m", "pytest", *options, "tests/host/test_old_x86.py")
 
 
 def test_gpu() -> None:
