@@ -26,7 +26,7 @@ namespace gmill::test {
 namespace {
 
 struct Held {
-  gmill_type type{};
+  gmill_type type = GMILL_FLOAT32;
   std::vector<int64_t> shape;
   std::string bytes;
 
