@@ -63,8 +63,8 @@ SharedBytes reloaded_file(const Graph& graph, std::span<const gmill_tensor> weig
       }
     }
     if (others.size() == graph.module().reloadables.size()) {
-      fail(GMILL_INVALID_ARGUMENT, "no weight '", weight.name, "'", suggestion(weight.name, others),
-           " was compiled as reloadable, only ", others);
+      fail(GMILL_INVALID_ARGUMENT, "no weight '", weight.name, "' was compiled as reloadable",
+           suggestion(weight.name, others), ", only ", others);
     }
   }
   sum_again(file->bytes());
