@@ -14,7 +14,7 @@ extern "C" {
 typedef struct gmill_backend gmill_backend;
 
 /* Which steps a back end gets. Graphmill's own kernels compute the rest. */
-typedef enum gmill_backend_policy {
+typedef enum gmill_backend_policy GMILL_INT {
   /* It gets no step of a graph compiled for the single-thread target, which keeps its real-time guarantee. */
   GMILL_BACKEND_WHERE_FASTER = 0,
   /* It gets all that it can compute. There is then no real-time guarantee. */
@@ -30,7 +30,7 @@ GMILL_API gmill_status gmill_context_set_backend(gmill_context* context, const g
  * once. They keep it alive, and share one copy of each graph's weights on it. */
 typedef struct gmill_device gmill_device;
 
-typedef enum gmill_device_flags {
+typedef enum gmill_device_flags GMILL_INT {
   /* Hold the results of layers as float16, limited to its range. Arithmetic, weights and arguments are not affected. */
   GMILL_DEVICE_FLOAT16_STORAGE = 1
 } gmill_device_flags;

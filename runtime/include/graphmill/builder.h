@@ -88,7 +88,7 @@ GMILL_API gmill_status gmill_builder_reloadable(gmill_builder* builder, const gm
 GMILL_API gmill_status gmill_builder_cast(gmill_builder* builder, const gmill_value* x, gmill_type type,
                                           gmill_value** result);
 
-typedef enum gmill_unary {
+typedef enum gmill_unary GMILL_INT {
   GMILL_UNARY_NEGATE = 0,
   GMILL_UNARY_ABS = 1,
   GMILL_UNARY_SIGN = 2,
@@ -132,7 +132,7 @@ GMILL_API gmill_status gmill_builder_unary(gmill_builder* builder, gmill_unary k
                                            gmill_value** result);
 
 /* Functions of floats that have parameters. */
-typedef enum gmill_activation {
+typedef enum gmill_activation GMILL_INT {
   GMILL_ACTIVATION_LEAKY_RELU = 0,       /* x < 0 ? alpha * x : x */
   GMILL_ACTIVATION_CLAMPED_RELU = 1,     /* min(x < 0 ? alpha * x : x, beta) */
   GMILL_ACTIVATION_THRESHOLDED_RELU = 2, /* x < alpha ? 0 : x */
@@ -144,7 +144,7 @@ typedef enum gmill_activation {
 GMILL_API gmill_status gmill_builder_activation(gmill_builder* builder, gmill_activation kind, const gmill_value* x,
                                                 double alpha, double beta, gmill_value** result);
 
-typedef enum gmill_binary {
+typedef enum gmill_binary GMILL_INT {
   GMILL_BINARY_ADD = 0,
   GMILL_BINARY_SUBTRACT = 1,
   GMILL_BINARY_MULTIPLY = 2,
@@ -169,7 +169,7 @@ typedef enum gmill_binary {
 GMILL_API gmill_status gmill_builder_binary(gmill_builder* builder, gmill_binary kind, const gmill_value* a,
                                             const gmill_value* b, gmill_value** result);
 
-typedef enum gmill_ternary {
+typedef enum gmill_ternary GMILL_INT {
   GMILL_TERNARY_FMA = 0,   /* a * b + c, whose product may be rounded. */
   GMILL_TERNARY_CLIP = 1,  /* min(max(a, b), c) */
   GMILL_TERNARY_SELECT = 2 /* a ? b : c, for a boolean a. */
@@ -180,7 +180,7 @@ GMILL_API gmill_status gmill_builder_ternary(gmill_builder* builder, gmill_terna
 
 /* ---- Along axes. Positions are GMILL_INT32, and ties go to the lower one. ---- */
 
-typedef enum gmill_reduction {
+typedef enum gmill_reduction GMILL_INT {
   GMILL_REDUCTION_SUM = 0,
   GMILL_REDUCTION_PRODUCT = 1,
   GMILL_REDUCTION_MEAN = 2,
@@ -214,7 +214,7 @@ GMILL_API gmill_status gmill_builder_top_k(gmill_builder* builder, const gmill_v
 GMILL_API gmill_status gmill_builder_arg_sort(gmill_builder* builder, const gmill_value* x, int64_t axis,
                                               bool descending, gmill_value** result);
 
-typedef enum gmill_normalization {
+typedef enum gmill_normalization GMILL_INT {
   /* These work over the axes listed. The scale and the bias broadcast to x. */
   GMILL_NORMALIZATION_LAYER = 0, /* (x - mean) / sqrt(variance + epsilon) */
   GMILL_NORMALIZATION_RMS = 1,   /* x / sqrt(mean(x * x) + epsilon) */
@@ -246,7 +246,7 @@ GMILL_API gmill_status gmill_builder_matmul(gmill_builder* builder, const gmill_
 
 #define GMILL_MAX_WINDOW_RANK 3
 
-typedef enum gmill_padding {
+typedef enum gmill_padding GMILL_INT {
   GMILL_PADDING_EXPLICIT = 0, /* By `before` and `after`. With zeros there, it is "valid" padding. */
   /* Enough to give size / stride outputs, rounded up, or size * stride if transposed. */
   GMILL_PADDING_SAME = 1,      /* The larger half of an odd amount goes at the end. */
@@ -274,7 +274,7 @@ GMILL_API gmill_status gmill_builder_conv_transpose(gmill_builder* builder, cons
                                                     const gmill_value* weights, const gmill_value* bias,
                                                     const gmill_window_options* options, gmill_value** result);
 
-typedef enum gmill_pooling {
+typedef enum gmill_pooling GMILL_INT {
   GMILL_POOLING_MAX = 0,
   GMILL_POOLING_AVERAGE = 1,
   GMILL_POOLING_AVERAGE_WITH_PADDING = 2, /* Counts the padding as zeros. */
@@ -286,7 +286,7 @@ GMILL_API gmill_status gmill_builder_pool(gmill_builder* builder, gmill_pooling 
                                           size_t count, const int64_t* sizes, const gmill_window_options* options,
                                           gmill_value** result);
 
-typedef enum gmill_cell {
+typedef enum gmill_cell GMILL_INT {
   GMILL_CELL_RNN_TANH = 0,
   GMILL_CELL_RNN_RELU = 1,
   GMILL_CELL_GRU = 2,              /* Resets the state after its product with the weights, as PyTorch does. */
@@ -342,7 +342,7 @@ GMILL_API gmill_status gmill_builder_unsqueeze(gmill_builder* builder, const gmi
 GMILL_API gmill_status gmill_builder_concatenate(gmill_builder* builder, size_t count, gmill_value* const* parts,
                                                  int64_t axis, gmill_value** result);
 
-typedef enum gmill_pad_mode {
+typedef enum gmill_pad_mode GMILL_INT {
   GMILL_PAD_CONSTANT = 0,
   GMILL_PAD_REFLECT = 1, /* Mirrors about the outermost element, which is not repeated. */
   GMILL_PAD_REPLICATE = 2
@@ -374,7 +374,7 @@ GMILL_API gmill_status gmill_builder_slice(gmill_builder* builder, gmill_value* 
 GMILL_API gmill_status gmill_builder_assign(gmill_builder* builder, gmill_value* target, const gmill_value* source);
 
 /* Indices are integers. One that is out of range fails the call that meets it, with GMILL_INVALID_DATA. */
-typedef enum gmill_indexing {
+typedef enum gmill_indexing GMILL_INT {
   GMILL_INDEXING_SLICES = 0,     /* Each picks a whole slice across `axis`, as NumPy's take does. */
   GMILL_INDEXING_ALONG_AXIS = 1, /* Each replaces its own position along `axis`, as in take_along_axis. */
   GMILL_INDEXING_ND = 2          /* Their last axis holds coordinates on the first axes of x. `axis` must be 0. */
@@ -383,7 +383,7 @@ typedef enum gmill_indexing {
 GMILL_API gmill_status gmill_builder_gather(gmill_builder* builder, gmill_indexing kind, const gmill_value* x,
                                             const gmill_value* indices, int64_t axis, gmill_value** result);
 
-typedef enum gmill_scatter_mode {
+typedef enum gmill_scatter_mode GMILL_INT {
   GMILL_SCATTER_UPDATE = 0, /* Of repeated indices, the last counts. In the other modes, all do. */
   GMILL_SCATTER_ADD = 1,
   GMILL_SCATTER_SUBTRACT = 2,

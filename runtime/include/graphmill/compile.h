@@ -15,19 +15,19 @@ extern "C" {
  * they may be destroyed as soon as a compile returns. A string from a getter lives until its option is next set. */
 typedef struct gmill_compile_options gmill_compile_options;
 
-typedef enum gmill_optimization {
+typedef enum gmill_optimization GMILL_INT {
   GMILL_OPTIMIZE_SPEED = 0, /* The default. */
   GMILL_OPTIMIZE_SIZE = 1,  /* Leaves out of the file whatever only saves time. */
   GMILL_OPTIMIZE_NONE = 2   /* Computes the model as written, to check the optimiser against. */
 } gmill_optimization;
 
-typedef enum gmill_precision {
+typedef enum gmill_precision GMILL_INT {
   GMILL_PRECISION_F32 = 0, /* The default. */
   GMILL_PRECISION_HALF = 1 /* As accurate as float16, with the range of float32: products are done in 16 bits. */
 } gmill_precision;
 
 /* A graph runs on every CPU, whatever its target. */
-typedef enum gmill_target_system {
+typedef enum gmill_target_system GMILL_INT {
   GMILL_TARGET_GENERIC = 0, /* The default: the widest instructions that the CPU has. */
   /* No wider than these, so that all CPUs that have them run the same kernels. */
   GMILL_TARGET_SSE42 = 1,

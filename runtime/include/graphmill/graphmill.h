@@ -27,13 +27,20 @@
 #define GMILL_API
 #endif
 
+/* C may pass any int for an enumeration. C++ can hold that, to refuse it, only if the type is fixed. */
+#ifdef __cplusplus
+#define GMILL_INT : int
+#else
+#define GMILL_INT
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /* ---- Errors ---- */
 
-typedef enum gmill_status {
+typedef enum gmill_status GMILL_INT {
   GMILL_OK = 0,
   GMILL_INVALID_ARGUMENT = 1, /* A null handle, an unknown name, a wrong type or a short buffer. */
   GMILL_INVALID_SHAPE = 2,    /* Shapes that the function cannot take. */
@@ -59,7 +66,7 @@ GMILL_API gmill_status gmill_instruction_set(const char** name);
 /* ---- Messages ---- */
 
 /* Bits of a mask. */
-typedef enum gmill_message_level {
+typedef enum gmill_message_level GMILL_INT {
   GMILL_MESSAGE_INFO = 1,        /* What was done. */
   GMILL_MESSAGE_UNSUPPORTED = 2, /* Why a call returns GMILL_UNSUPPORTED. */
   GMILL_MESSAGE_WARNING = 4,     /* Something that works, but perhaps not as the caller wants. */
@@ -79,7 +86,7 @@ typedef void (*gmill_message_fn)(gmill_message_level level, const char* message,
 #define GMILL_DYNAMIC (-1)
 
 /* A class flag joined with a width in bits. The values are those of BNNSDataType. */
-typedef enum gmill_type {
+typedef enum gmill_type GMILL_INT {
   GMILL_FLOAT16 = 0x10010,
   GMILL_FLOAT32 = 0x10020,
   GMILL_FLOAT64 = 0x10040,
@@ -131,12 +138,12 @@ GMILL_API gmill_status gmill_tensor_get_allocation_size(const gmill_tensor* tens
  * live as long as the graph or any of its contexts. The gmill_graph_get calls are [real-time], but for one. */
 typedef struct gmill_graph gmill_graph;
 
-typedef enum gmill_open_flags {
+typedef enum gmill_open_flags GMILL_INT {
   /* Trust the weights, so that opening does not read them. All else is still verified. */
   GMILL_OPEN_SKIP_WEIGHT_CHECKSUM = 1
 } gmill_open_flags;
 
-typedef enum gmill_intent { GMILL_INTENT_IN = 1, GMILL_INTENT_OUT = 2, GMILL_INTENT_IN_OUT = 3 } gmill_intent;
+typedef enum gmill_intent GMILL_INT { GMILL_INTENT_IN = 1, GMILL_INTENT_OUT = 2, GMILL_INTENT_IN_OUT = 3 } gmill_intent;
 
 /* Maps a graph file read-only and verifies it. `flags` joins gmill_open_flags. While the graph or its contexts live,
  * the file may be replaced or removed, but not written to. */
@@ -202,7 +209,7 @@ GMILL_API gmill_status gmill_graph_get_enumerated_shape(const gmill_graph* graph
                                                         size_t index, gmill_tensor* tensor);
 
 /* Graph files store these values. */
-typedef enum gmill_color_space {
+typedef enum gmill_color_space GMILL_INT {
   GMILL_COLOR_NONE = 0, /* Not an image. */
   GMILL_COLOR_GRAY = 1,
   GMILL_COLOR_RGB = 2,
@@ -278,7 +285,7 @@ typedef struct gmill_shape {
   int64_t* sizes;
 } gmill_shape;
 
-typedef enum gmill_shape_certainty {
+typedef enum gmill_shape_certainty GMILL_INT {
   GMILL_SHAPES_EXACT = 0,    /* The shapes of the inputs determine every tensor. */
   GMILL_SHAPES_BOUNDED = 1,  /* Some sizes depend on the data, within known limits. */
   GMILL_SHAPES_UNBOUNDED = 2 /* Some sizes depend on the data, so executing may allocate. */
@@ -332,7 +339,7 @@ GMILL_API size_t gmill_memory_in_use(void);
 
 /* ---- Real time ---- */
 
-typedef enum gmill_prepare_flags {
+typedef enum gmill_prepare_flags GMILL_INT {
   /* Lock the weights, the code and the memory of tensors into RAM, for as long as each lives. */
   GMILL_PREPARE_LOCK_PAGES = 1,
   /* Every call will bring a workspace, so the context needs none of its own. */
@@ -361,7 +368,10 @@ GMILL_API gmill_status gmill_context_get_real_time_guarantee(const gmill_context
 
 /* ---- Executing ---- */
 
-typedef enum gmill_argument_type { GMILL_ARGUMENT_POINTER = 0, GMILL_ARGUMENT_TENSOR = 2 } gmill_argument_type;
+typedef enum gmill_argument_type GMILL_INT {
+  GMILL_ARGUMENT_POINTER = 0,
+  GMILL_ARGUMENT_TENSOR = 2
+} gmill_argument_type;
 
 typedef struct gmill_argument {
   union {

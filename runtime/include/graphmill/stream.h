@@ -16,7 +16,7 @@ extern "C" {
 /* It keeps its graph's weights alive. One thread may use it at a time. A call that fails leaves its state as it was. */
 typedef struct gmill_stream gmill_stream;
 
-typedef enum gmill_stream_flags {
+typedef enum gmill_stream_flags GMILL_INT {
   /* For automatic streams: each push gives exactly as many frames as its length times the rate, rounded so that no
    * error builds up. The output begins with `delay` frames of zeros. */
   GMILL_STREAM_FIXED_LATENCY = 1,
