@@ -26,6 +26,11 @@ if not wanted.require(is_suitable, error_message: 'the back end needs oneDNN 3, 
   subdir_done()
 endif
 
+# The calls to OpenMP must reach the runtime that oneDNN uses, and the compiler may have another. Linux finds the right
+# one as it loads the library, if none is linked.
+is_linux = host_machine.system() == 'linux'
+openmp = dependency('openmp').partial_dependency(compile_args: true, link_args: not is_linux)
+
 graphmill_onednn = shared_library(
   'graphmill-onednn',
   'backend.cpp',
@@ -33,7 +38,8 @@ graphmill_onednn = shared_library(
   'rule.cpp',
   cpp_args: version_define,
   include_directories: project_includes,
-  dependencies: [dnnl, dependency('openmp')],
+  dependencies: [dnnl, openmp],
+  override_options: is_linux ? ['b_lundef=false'] : [],
   link_args: library_link_args,
   gnu_symbol_visibility: 'inlineshidden',
   version: meson.project_version(),
