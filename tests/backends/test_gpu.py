@@ -337,6 +337,25 @@ def test_a_tensor_over_the_limit_of_a_buffer_is_an_error(write_model):
     assert_allclose(context.run({"x": np.ones((3, 1), "f")})["y"], 1, 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("node", "length", "expected"),
+    [
+        ("CumSum(x, zero)", 9_000_000, np.cumsum),
+        ("MatMul(x, x)", 2_000_000, lambda x: x.sum()),
+        ("Softmax(x)", 9_000_001, lambda x: np.exp(x) / np.exp(x.astype(np.float64)).sum()),
+    ],
+)
+def test_a_loop_that_the_driver_cuts_short_is_an_error(node, length, expected):
+    """llvmpipe ends a thread's loops after 65,535 turns. A GPU must give the right values."""
+    data = model_of(f"f (float[n] x) => (float[] y) <int64 zero = {{0}}> {{ y = {node} }}")
+    context, x = graphmill.compile(data).context(device=GPU), (np.arange(length) % 2).astype(np.float32)
+    try:
+        assert_allclose(context.run({"x": x})["y"], expected(x), 1e-3)
+    except graphmill.UnsupportedError as error:
+        assert "the software adapter cut a long loop short at node 'make_y'" in str(error)
+    assert_allclose(context.run({"x": x[:100_000]})["y"], expected(x[:100_000]), 1e-4)
+
+
 EXHAUST = """
 import ctypes, graphmill, numpy, sys
 context = graphmill.compile(sys.argv[1], optimize="none").context(device="gpu:software")

@@ -57,7 +57,7 @@ Device::Device(const Adapter& adapter, WGPUDevice given) {
   }
   const auto has = [&](WGPUFeatureName feature) { return wgpuDeviceHasFeature(handle(), feature) != 0; };
   traits_ = {width_of(adapter.type), std::min(limits_.maxStorageBuffersPerShaderStage, most_bindings),
-             has(int64_feature), has(WGPUFeatureName_ShaderF16)};
+             has(int64_feature), has(WGPUFeatureName_ShaderF16), adapter.type == WGPUAdapterType_CPU};
   if (has(WGPUFeatureName_TimestampQuery)) tick_ = wgpuQueueGetTimestampPeriod(queue_.get());
 }
 

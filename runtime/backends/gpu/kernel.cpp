@@ -74,7 +74,12 @@ void Kernel::bind(Batch& batch, const std::vector<Place>& places, const Memory& 
     tensors_[i].is_written = std::ranges::count(results, places[i].memory, &Place::memory) > 0;
   }
   const auto is_same = [&](const auto& size) { return value_of_(*size.first) == size.second; };
-  if (tensors_ != written_for_ || !std::ranges::all_of(sizes_, is_same)) write(batch.device().traits());
+  if (tensors_ != written_for_ || !std::ranges::all_of(sizes_, is_same)) {
+    Traits traits = batch.device().traits();
+    // Only plain copies, which have no loop, come with nowhere to report.
+    traits.may_cut_loops &= fault != nullptr;
+    write(traits);
+  }
 
   // Dispatches that differ only in their numbers share a history, and so a pipeline.
   for (Dispatch& dispatch : dispatches_) {

@@ -210,6 +210,8 @@ void Program::check_faults() {
   const auto index = static_cast<int64_t>(uint64_t{high} << 32 | low);
   const Node& node = schedule_.placed.tasks[task].node;
   const std::string place = node.sources.empty() ? "" : cat(" at node '", node.sources[0], "'");
+  if (size == Source::cut_loop)
+    fail(GMILL_UNSUPPORTED, "the software adapter cut a long loop short", place, "; use the CPU for these sizes");
   if (node.op.as<Recurrent>())
     fail(GMILL_INVALID_DATA, "a sequence of ", size - 1, " steps cannot have length ", index, place);
   fail(GMILL_INVALID_DATA, "the index ", index, " is out of range for an axis of size ", size, place);

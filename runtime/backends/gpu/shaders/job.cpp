@@ -85,8 +85,8 @@ const char* lacks_shader(const Op& op, Types operands, const Traits& traits) {
     for (const Instruction& instruction : *program)
       if (const char* reason = lacks_type(instruction.type, traits)) return reason;
   }
-  // Recurrent reads two of its results, and reports faults.
-  if (operands.size() + (op.as<Recurrent>() ? 3 : 0) > traits.bindings)
+  // Recurrent reads two of its results. It reports faults, as does any shader whose loops may be cut.
+  if (operands.size() + (op.as<Recurrent>() ? 3 : traits.may_cut_loops ? 1 : 0) > traits.bindings)
     return "it has more operands than the device can bind";
   if (op.as<Recurrent>() && operands[1].shape[0].constant().value_or(INT64_MAX) > most_recurrent_units)
     return "its state does not fit in a workgroup's memory";

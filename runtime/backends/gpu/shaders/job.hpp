@@ -15,6 +15,7 @@ struct Traits {
   int64_t width = 0;  // About how many threads keep it busy.
   uint32_t bindings = 0;
   bool has_int64 = false, has_float16 = false;
+  bool may_cut_loops = false;  // As llvmpipe does, once a thread has made 65,535 turns in all.
 };
 
 // Strides are as in Operand.
@@ -59,6 +60,8 @@ struct Source {
   // Four words: how many indices were out of range, the two halves of the first of them, and the size of its axis.
   // The fifth is its task.
   static constexpr size_t fault = SIZE_MAX;
+  // In place of that size, if a loop was cut short.
+  static constexpr uint32_t cut_loop = UINT32_MAX;
 
   const char* kernel = "";
   std::string text;

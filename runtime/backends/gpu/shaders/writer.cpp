@@ -146,24 +146,43 @@ void Writer::write(const std::string& name, size_t index, const Lanes& lanes, Sp
   add(fill(text, {{"$name", name}, {"$T", carrier(tensor.dtype)}, {"$V", carrier(tensor.dtype, lanes.count)}}));
 }
 
-void Writer::check_indices(DType dtype, bool wraps) {
+void Writer::use_faults() {
+  if (std::ranges::count(source_.bindings, Source::fault, &Source::Binding::tensor) > 0) return;
   source_.bindings.push_back({Source::fault, source_.numbers.size()});
   number("TASK", static_cast<int64_t>(job_.task));
-  flag("WRAPS", wraps);
   add(fill(R"(@group(0) @binding($binding) var<storage, read_write> fault: array<atomic<u32>, 5>;
-fn checked(index: $T, size: u32) -> u32 {
-  let place = select(index, index + $T(size), WRAPS && index < $T(0));
-  if place >= $T(0) && place < $T(size) { return u32(place); }
+fn report(low: u32, high: u32, size: u32) {
   if atomicAdd(&fault[0], 1u) == 0u {
-    atomicStore(&fault[1], u32(index));
-    atomicStore(&fault[2], u32((index >> 16u) >> 16u));
+    atomicStore(&fault[1], low);
+    atomicStore(&fault[2], high);
     atomicStore(&fault[3], size);
     atomicStore(&fault[4], TASK);
   }
+}
+)",
+           {{"$binding", cat(source_.bindings.size())}}));
+}
+
+void Writer::check_indices(DType dtype, bool wraps) {
+  use_faults();
+  flag("WRAPS", wraps);
+  add(fill(R"(fn checked(index: $T, size: u32) -> u32 {
+  let place = select(index, index + $T(size), WRAPS && index < $T(0));
+  if place >= $T(0) && place < $T(size) { return u32(place); }
+  report(u32(index), u32((index >> 16u) >> 16u), size);
   return 0u;
 }
 )",
-           {{"$binding", cat(source_.bindings.size())}, {"$T", carrier(dtype)}}));
+           {{"$T", carrier(dtype)}}));
+}
+
+// Once a driver has cut one loop, it ends every later one after a turn. It cannot unroll this one, not knowing that
+// id.z is 0.
+std::string Writer::check_for_cut_loops() {
+  if (!job_.traits.may_cut_loops) return "";
+  use_faults();
+  return cat("  var turns = 0u;\n  while turns < id.z + 2u { turns++; }\n", "  if turns < 2u { report(0u, 0u, ",
+             Source::cut_loop, "u); }\n");
 }
 
 void Writer::use_math() {
@@ -207,15 +226,16 @@ void Writer::finish_four(const Program& program, size_t first, const Axis& colum
 Source Writer::in_groups(const char* kernel, int64_t groups, int64_t threads) {
   number("GROUPS", groups);
   constant("THREADS", threads);
+  const std::string check = check_for_cut_loops();
   add(fill(R"(alias At = array<u32, $columns>;
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
   load_numbers();
   let group = id.x + id.y * $widthu;
   if group < GROUPS { work(group, thread % THREADS); }
-}
+$check}
 )",
-           {{"$columns", cat(job_.tensors.size() + spare_columns)}, {"$width", cat(grid_width)}}));
+           {{"$check", check}, {"$columns", cat(job_.tensors.size() + spare_columns)}, {"$width", cat(grid_width)}}));
   source_.kernel = kernel;
   source_.groups = groups;
   return std::move(source_);

@@ -55,6 +55,10 @@ class Writer {
  private:
   // Declares the buffer and its offset, and says whether each vector is one of its elements.
   bool bind(const std::string& name, size_t tensor, const Lanes& lanes, Spaces spaces, bool writes);
+  // fn report(low: u32, high: u32, size: u32), with the words of Source::fault.
+  void use_faults();
+  // The statements that end a shader.
+  std::string check_for_cut_loops();
 
   const Job& job_;
   Source source_;
