@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/import/protobuf.hpp"
+
 namespace gmill::coreml {
 namespace {
 
@@ -24,14 +26,14 @@ std::optional<Classes> take_classifier(mil::Block& block) {
   const auto classify = std::ranges::find_if(operations, [](const auto& each) { return each.type() == "classify"; });
   if (classify == operations.end()) return std::nullopt;
   Classes classes{.scores = operand(*classify, "probabilities").name()};
-  const mil::Binding labels = operand(*classify, "classes");
+  const auto labels = copy_message(operand(*classify, "classes"));
   for (const mil::NamedType& result : classify->outputs())
     std::ranges::replace(*block.mutable_outputs(), result.name(), classes.scores);
   operations.erase(classify);
 
-  add_labels(labels.value(), classes);
+  add_labels(labels->value(), classes);
   const auto constant = std::ranges::find_if(operations, [&](const mil::Operation& each) {
-    return each.outputs_size() == 1 && each.outputs(0).name() == labels.name() && each.attributes().contains("val");
+    return each.outputs_size() == 1 && each.outputs(0).name() == labels->name() && each.attributes().contains("val");
   });
   if (constant != operations.end()) {
     add_labels(constant->attributes().at("val"), classes);

@@ -24,7 +24,7 @@ bool is_there(const fs::path& path) {
 // What coremldata.bin keeps of the model that was compiled. Apple does not document it.
 class Archive {
  public:
-  wire::Description description;
+  std::shared_ptr<wire::Description> description = new_message<wire::Description>();
   std::optional<Classes> classes;
 
   Archive() = default;
@@ -33,7 +33,7 @@ class Archive {
     take(28);
     expect(text() == "generic", "its header is unknown");
     take(32);
-    expect(description.ParseFromString(text()), "its description is damaged");
+    expect(description->ParseFromString(text()), "its description is damaged");
     if (number() != classifier) return;
     const int64_t kind = number();
     expect(kind == text_labels || kind == number_labels, "its labels are of an unknown kind");
@@ -87,17 +87,18 @@ std::vector<ModelFunction> compiled_functions(const std::string& path) {
          "from another kind of model than an ML Program. Pass the .mlmodel or .mlpackage that it was compiled from");
   }
   const auto program = new_message<mil::Program>();
-  const wire::Description shapes = parse_program(as_text(map_file(text).bytes), text, *program);
+  const auto shapes = new_message<wire::Description>();
+  parse_program(as_text(map_file(text).bytes), text, *program, *shapes);
   const Archive archive = read_archive(text.parent_path() / "coremldata.bin");
 
   std::vector<ModelFunction> functions = program_functions(program, text);
   for (ModelFunction& function : functions) {
-    const wire::FunctionDescription description = description_of(archive.description, function.name);
-    apply_description(function, description_of(shapes, function.name));
-    apply_description(function, description);
-    if (archive.classes) add_classifier(function, description, *archive.classes);
+    const Description description = description_of(*archive.description, function.name);
+    apply_description(function, *description_of(*shapes, function.name));
+    apply_description(function, *description);
+    if (archive.classes) add_classifier(function, *description, *archive.classes);
   }
-  put_default_first(functions, archive.description);
+  put_default_first(functions, *archive.description);
   return functions;
 }
 

@@ -77,9 +77,9 @@ std::vector<ModelFunction> read_program(const std::shared_ptr<mil::Program>& pro
   const std::map<std::string, Classes> classes = take_classifiers(*program);
   std::vector<ModelFunction> functions = program_functions(program, path);
   for (ModelFunction& function : functions) {
-    const wire::FunctionDescription description = description_of(model, function.name);
-    apply_description(function, description);
-    if (classes.contains(function.name)) add_classifier(function, description, classes.at(function.name));
+    const Description description = description_of(model, function.name);
+    apply_description(function, *description);
+    if (classes.contains(function.name)) add_classifier(function, *description, classes.at(function.name));
   }
   put_default_first(functions, model);
   return functions;
@@ -94,19 +94,19 @@ std::vector<ModelFunction> read_specification(const ModelFile& file, const Compi
     expect(parsed, name, " is not a valid Core ML model: ", mistake ? mistake : "it is truncated or damaged");
   };
   const auto [kind, body] = kind_of(content.bytes);
-  wire::Model model;
-  check(kind != 0 && content.bytes.size() <= INT32_MAX && model.ParseFromString(as_text(content.bytes)));
-  model.mutable_unknown_fields()->clear();
-  model.mutable_unknown_fields()->shrink_to_fit();
+  const auto model = new_message<wire::Model>();
+  check(kind != 0 && content.bytes.size() <= INT32_MAX && model->ParseFromString(as_text(content.bytes)));
+  model->mutable_unknown_fields()->clear();
+  model->mutable_unknown_fields()->shrink_to_fit();
   if (kind == program) {
     const auto parsed = new_message<mil::Program>();
     check(parsed->ParseFromString(body));
-    return read_program(parsed, model.description(), file.path);
+    return read_program(parsed, model->description(), file.path);
   }
   if (kind != regressor && kind != classifier && kind != network) refuse_kind(name, kind);
   const auto parsed = new_message<nn::Network>();
   check(parsed->ParseFromString(body));
-  return {network_function(parsed, description_of(model.description(), "main"), kind == classifier, options)};
+  return {network_function(parsed, description_of(model->description(), "main"), kind == classifier, options)};
 }
 
 std::vector<ModelFunction> read_functions(const ModelFile& file, const CompileOptions& options) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/import/protobuf.hpp"
 #include "compiler/lower/search.hpp"
 #include "compiler/lower/shaping.hpp"
 
@@ -73,14 +74,14 @@ FeatureShape shape_of(const wire::Feature& feature) {
   return shape;
 }
 
-wire::FunctionDescription description_of(const wire::Description& model, const std::string& function) {
+Description description_of(const wire::Description& model, const std::string& function) {
   const auto found = std::ranges::find_if(model.functions(), [&](const auto& each) { return each.name() == function; });
-  if (found != model.functions().end()) return *found;
-  wire::FunctionDescription only;
-  *only.mutable_inputs() = model.inputs();
-  *only.mutable_outputs() = model.outputs();
-  only.set_predicted_label(model.predicted_label());
-  only.set_predicted_scores(model.predicted_scores());
+  if (found != model.functions().end()) return copy_message(*found);
+  const auto only = new_message<wire::FunctionDescription>();
+  *only->mutable_inputs() = model.inputs();
+  *only->mutable_outputs() = model.outputs();
+  only->set_predicted_label(model.predicted_label());
+  only->set_predicted_scores(model.predicted_scores());
   return only;
 }
 

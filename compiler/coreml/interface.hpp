@@ -15,8 +15,10 @@ struct FeatureShape {
 // Of an array, or of an image as [1, channels, height, width].
 FeatureShape shape_of(const wire::Feature& feature);
 
+using Description = std::shared_ptr<const wire::FunctionDescription>;
+
 // Empty if the model does not describe that function.
-wire::FunctionDescription description_of(const wire::Description& model, const std::string& function);
+Description description_of(const wire::Description& model, const std::string& function);
 
 // Also puts the inputs in the order described.
 void apply_description(ModelFunction& function, const wire::FunctionDescription& description);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/coreml/tokens.hpp"
+#include "compiler/import/protobuf.hpp"
 
 namespace gmill::coreml {
 namespace {
@@ -43,12 +44,11 @@ class Parser {
  public:
   Parser(std::string_view text, const std::string& path) : in_(text, path) {}
 
-  wire::Description program(mil::Program& out) {
+  void program(mil::Program& out, wire::Description& description) {
     in_.require("program");
     literal();
     attributes([&](Token) { skip_value(); });
     in_.require("{");
-    wire::Description description;
     while (!in_.take_if("}")) {
       in_.require("func");
       const Token name = in_.name("the function's name");
@@ -59,7 +59,6 @@ class Parser {
     }
     in_.take_if(";");
     if (!in_.peek().empty()) in_.expected("the end of the text", in_.peek());
-    return description;
   }
 
  private:
@@ -156,10 +155,7 @@ class Parser {
   void type(Token word, mil::Type& out) {
     const Level level(*this);
     if (word == "dict" || word == "tuple") {
-      return list("<", ">", [&] {
-        mil::Type unused;
-        type(in_.name("a type"), unused);
-      });
+      return list("<", ">", [&] { type(in_.name("a type"), *new_message<mil::Type>()); });
     }
     if (word.ends_with("_buffer")) in_.refuse(word, cat("the type ", word, " is not supported"), GMILL_UNSUPPORTED);
     if (word != "tensor" && word != "list" && word != "state") return element_type(word, *out.mutable_tensor());
@@ -218,9 +214,8 @@ class Parser {
 
   // Returns it as it is written.
   Literal skip_value() {
-    mil::Value unused;
     Literal content{in_.peek()};
-    value(in_.name("a type"), unused, &content);
+    value(in_.name("a type"), *new_message<mil::Value>(), &content);
     return content;
   }
 
@@ -279,31 +274,34 @@ class Parser {
   }
 
   void describe_shapes(const Literal& written, wire::FunctionDescription& out) {
-    std::map<std::string, wire::ArrayType> arrays;
+    std::map<std::string, std::shared_ptr<wire::ArrayType>> arrays;
+    const auto array = [&](const std::string& name) {
+      return arrays.try_emplace(name, new_message<wire::ArrayType>()).first->second;
+    };
     const auto size = [&](const Literal& number) { return in_.to_integer(number.token, -1, INT32_MAX); };
     for (const auto& [section, content] : entries(written)) {
       for (const auto& [key, value] : entries(*content)) {
         if (section == "DefaultShapes") {
-          for (const Literal& item : value->items) arrays[key].add_shape(size(item));
+          for (const Literal& item : value->items) array(key)->add_shape(size(item));
         } else if (section == "RangeDims") {
           for (const Literal& ends : value->items) {
             if (ends.items.size() != 2) in_.expected("the two ends of a range", ends.token);
-            wire::SizeRange& range = *arrays[key].mutable_ranges()->add_ranges();
+            wire::SizeRange& range = *array(key)->mutable_ranges()->add_ranges();
             range.set_min(size(ends.items[0]));
             range.set_max(size(ends.items[1]));
           }
         } else if (section == "EnumeratedShapes") {
           for (const auto& [input, sizes] : entries(*value)) {
-            auto& shape = *arrays[input].mutable_enumerated()->add_shapes();
+            auto& shape = *array(input)->mutable_enumerated()->add_shapes();
             for (const Literal& item : sizes->items) shape.add_sizes(size(item));
           }
         }
       }
     }
-    for (auto& [name, array] : arrays) {
+    for (const auto& [name, type] : arrays) {
       wire::Feature& input = *out.add_inputs();
       input.set_name(name);
-      *input.mutable_type()->mutable_array() = std::move(array);
+      *input.mutable_type()->mutable_array() = *type;
     }
   }
 
@@ -313,8 +311,8 @@ class Parser {
 
 }  // namespace
 
-wire::Description parse_program(std::string_view text, const std::string& path, mil::Program& program) {
-  return Parser(text, path).program(program);
+void parse_program(std::string_view text, const std::string& path, mil::Program& program, wire::Description& shapes) {
+  Parser(text, path).program(program, shapes);
 }
 
 }  // namespace gmill::coreml

@@ -10,6 +10,6 @@
 namespace gmill::coreml {
 
 // Fills `program`, and describes the inputs whose shapes are flexible. Errors give `path`, the line and the column.
-wire::Description parse_program(std::string_view text, const std::string& path, mil::Program& program);
+void parse_program(std::string_view text, const std::string& path, mil::Program& program, wire::Description& shapes);
 
 }  // namespace gmill::coreml

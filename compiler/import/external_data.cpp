@@ -21,11 +21,16 @@ std::string ExternalData::locate(const std::string& location) const {
   expect(!model.empty(), "the model needs ", subject, ", so compile it from its file");
   const fs::path relative = fs::path(location).lexically_normal();
   expect(stays_inside(relative), subject, " must lie inside the model's folder");
-  const fs::path folder = fs::canonical(fs::absolute(model).parent_path());
-  std::error_code error;
-  const fs::path target = fs::canonical(folder / relative, error);
-  expect(!error, "cannot open the ", noun_, " '", (folder / relative).string(), "': ", error.message());
-  expect(stays_inside(target.lexically_relative(folder)) || target.parent_path() == fs::canonical(model).parent_path(),
+  const auto resolved = [&](const fs::path& path) {
+    std::error_code error;
+    fs::path real = fs::canonical(path, error);
+    if (error == std::errc::not_enough_memory) throw std::bad_alloc();
+    expect(!error, "cannot open the ", noun_, " '", path.string(), "': ", error.message());
+    return real;
+  };
+  const fs::path folder = resolved(model.has_parent_path() ? model.parent_path() : ".");
+  const fs::path target = resolved(folder / relative);
+  expect(stays_inside(target.lexically_relative(folder)) || target.parent_path() == resolved(model).parent_path(),
          subject, " must lie inside the model's folder, but links to '", target.string(), "'");
   return target.string();
 }

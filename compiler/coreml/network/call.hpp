@@ -7,6 +7,7 @@
 #include "compiler/coreml/fields.hpp"
 #include "compiler/coreml/network/scope.hpp"
 #include "compiler/import/named_import.hpp"
+#include "compiler/import/protobuf.hpp"
 #include "compiler/lower/vocabulary.hpp"
 
 namespace gmill::coreml::layers {
@@ -25,10 +26,11 @@ struct Call {
   const nn::Layer& layer;
   std::string_view encoded_parameters;
   Tensors inputs;
+  mutable google::protobuf::Arena arena;
 
   template <class Message>
-  Message parameters() const {
-    Message message;
+  const Message& parameters() const {
+    Message& message = *google::protobuf::Arena::Create<Message>(&arena);
     expect(message.ParseFromString(encoded_parameters), "its parameters are damaged");
     return message;
   }

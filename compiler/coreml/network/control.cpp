@@ -11,7 +11,7 @@ Tensor condition_of(Tensor x) { return reshape(is_float(x.dtype()) ? less(1e-6, 
 Tensor real(const Scope& scope, const std::string& name) { return cast(scope.get(name), DType::F32); }
 
 Tensors branch(const Call& n) {
-  const auto p = n.parameters<nn::Branch>();
+  const auto& p = n.parameters<nn::Branch>();
   const Tensor condition = condition_of(n[0]);
   if (const std::optional<double> known = n.builder().uniform_value(condition)) {
     Scope taken(n.builder(), &n.scope);
@@ -53,16 +53,20 @@ void add_written(const nn::Network& network, std::set<std::string>& names, int d
     names.insert(layer.outputs().begin(), layer.outputs().end());
     const auto [kind, bytes] = parameters_of(layer);
     if (depth > Scope::max_depth) continue;
-    if (nn::Loop inner; kind == loop_field && inner.ParseFromString(bytes)) add_written(inner.body(), names, depth + 1);
-    if (nn::Branch inner; kind == branch_field && inner.ParseFromString(bytes)) {
-      add_written(inner.then_network(), names, depth + 1);
-      add_written(inner.else_network(), names, depth + 1);
+    if (kind == loop_field) {
+      if (const auto inner = new_message<nn::Loop>(); inner->ParseFromString(bytes))
+        add_written(inner->body(), names, depth + 1);
+    } else if (kind == branch_field) {
+      const auto inner = new_message<nn::Branch>();
+      if (!inner->ParseFromString(bytes)) continue;
+      add_written(inner->then_network(), names, depth + 1);
+      add_written(inner->else_network(), names, depth + 1);
     }
   }
 }
 
 Tensors repeat_body(const Call& n) {
-  const auto p = n.parameters<nn::Loop>();
+  const auto& p = n.parameters<nn::Loop>();
   Dim limit = p.limit() == 0 && !p.condition().empty() ? any_size.max : std::clamp<int64_t>(p.limit(), 0, any_size.max);
   if (n.has(0)) limit = to_size(clamp(n.whole(0), 0, any_size.max));
   if (const Tensor starts = proceeds(n.scope, p)) limit = limit * n.builder().to_dims(starts, {0, 1})[0];

@@ -10,7 +10,7 @@
 namespace gmill::coreml::layers {
 namespace {
 
-nn::Scalars scalars(const Call& n) { return n.parameters<nn::Scalars>(); }
+const nn::Scalars& scalars(const Call& n) { return n.parameters<nn::Scalars>(); }
 
 template <Opcode opcode>
 Tensor function(const Call& n) {
@@ -23,7 +23,7 @@ Tensor rounding(const Call& n) {
 }
 
 Tensor activation(const Call& n) {
-  const auto p = n.parameters<nn::Activation>();
+  const auto& p = n.parameters<nn::Activation>();
   // That is how a cast and an identity are written.
   if (p.has_linear() && p.linear().a() == 1 && p.linear().b() == 0) return n[0];
   if (p.has_linear() && p.linear().a() == -1 && p.linear().b() == 0) return -as_numbers({n[0]})[0];
@@ -32,7 +32,7 @@ Tensor activation(const Call& n) {
 
 Tensor unary(const Call& n) {
   enum Function : std::uint8_t { Sqrt, InverseSqrt, Inverse, Power, Exp, Log, Abs, Threshold };
-  const auto p = n.parameters<nn::Unary>();
+  const auto& p = n.parameters<nn::Unary>();
   const Tensor x = shifted(scaled(n.real(), given_or(p.scale(), 1)), p.shift());
   const double epsilon = given_or(p.epsilon(), 1e-6);
   switch (option(p.kind(), {Sqrt, InverseSqrt, Inverse, Power, Exp, Log, Abs, Threshold})) {
@@ -53,7 +53,7 @@ Tensor gelu(const Call& n) {
 }
 
 Tensor clamped_relu(const Call& n) {
-  const nn::Scalars p = scalars(n);
+  const nn::Scalars& p = scalars(n);
   return p.a() == 0 ? clamp(n.real(), 0, p.b()) : minimum(map(Opcode::PRelu, {n.real(), p.a()}), p.b());
 }
 
@@ -118,18 +118,18 @@ Tensor image_constant(const Call& n, const nn::Weights& stored, const Numbers& s
 }
 
 Tensor bias(const Call& n) {
-  const auto p = n.parameters<nn::Constants>();
+  const auto& p = n.parameters<nn::Constants>();
   return n.real() + image_constant(n, p.data(), p.shape());
 }
 
 Tensor scale(const Call& n) {
-  const auto p = n.parameters<nn::Constants>();
+  const auto& p = n.parameters<nn::Constants>();
   const Tensor product = n.real() * image_constant(n, p.data(), p.shape());
   return p.is_biased() ? product + image_constant(n, p.bias(), p.bias_shape()) : product;
 }
 
 Tensor constant(const Call& n) {
-  const auto p = n.parameters<nn::Constants>();
+  const auto& p = n.parameters<nn::Constants>();
   return n.weights(p.data(), to_shape(p.shape()));
 }
 
@@ -148,12 +148,12 @@ Shape made_shape(const Call& n, From from, const Numbers& fixed) {
 
 template <From from>
 Tensor fill(const Call& n) {
-  const auto p = n.parameters<nn::Fill>();
+  const auto& p = n.parameters<nn::Fill>();
   return full(n.builder(), DType::F32, made_shape(n, from, p.sizes()), p.value());
 }
 
 Tensor range(const Call& n) {
-  const nn::Scalars p = scalars(n);
+  const nn::Scalars& p = scalars(n);
   Tensors ends = n.inputs;
   for (size_t i = ends.size(); i < 3; ++i) ends.push_back(n.scalar(std::array{p.a(), p.b(), p.c()}[i]));
   ends = as_numbers(ends);
@@ -164,24 +164,24 @@ int64_t seed(const Call& n, int64_t given) { return own_seed(n.builder(), static
 
 template <From from>
 Tensor random_normal(const Call& n) {
-  const auto p = n.parameters<nn::Random>();
+  const auto& p = n.parameters<nn::Random>();
   return standard_normal(n.builder(), made_shape(n, from, p.shape()), seed(n, p.seed())) * p.b() + p.a();
 }
 
 template <From from>
 Tensor random_uniform(const Call& n) {
-  const auto p = n.parameters<nn::Random>();
+  const auto& p = n.parameters<nn::Random>();
   return uniform(n.builder(), made_shape(n, from, p.shape()), seed(n, p.seed())) * (p.b() - p.a()) + p.a();
 }
 
 template <From from>
 Tensor random_bernoulli(const Call& n) {
-  const auto p = n.parameters<nn::Bernoulli>();
+  const auto& p = n.parameters<nn::Bernoulli>();
   return less(uniform(n.builder(), made_shape(n, from, p.shape()), seed(n, p.seed())), p.probability());
 }
 
 Tensor random_categories(const Call& n) {
-  const auto p = n.parameters<nn::Categorical>();
+  const auto& p = n.parameters<nn::Categorical>();
   const Tensor x = n.real(), logits = (p.takes_logits() ? x : log(x + p.epsilon())) / given_or(p.temperature(), 1);
   const Shape batch = sizes_of(x, 0, x.rank() - 1);
   const Tensor drawn = categorical(reshape(logits, {element_count(batch), x.size(-1)}), p.samples(), seed(n, p.seed()));

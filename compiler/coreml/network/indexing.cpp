@@ -10,7 +10,7 @@
 namespace gmill::coreml::layers {
 namespace {
 
-nn::Integers integers(const Call& n) { return n.parameters<nn::Integers>(); }
+const nn::Integers& integers(const Call& n) { return n.parameters<nn::Integers>(); }
 
 Combine combination(int64_t mode) {
   using enum Combine;
@@ -21,7 +21,7 @@ Tensor gather_slices(const Call& n) { return gather(n[0], n.whole(1), n.axis(int
 Tensor gather_along(const Call& n) { return gather_elements(n[0], n.whole(1), n.axis(integers(n).a())); }
 
 Tensor scatter(const Call& n) {
-  const nn::Integers p = integers(n);
+  const nn::Integers& p = integers(n);
   const int axis = n.axis(p.a());
   const Tensor places = merge_axes(n.whole(1), 0, n[1].rank());
   Shape shape = n[0].shape();
@@ -34,12 +34,12 @@ Tensor scatter_points(const Call& n) {
 }
 
 Tensor scatter_along(const Call& n) {
-  const nn::Integers p = integers(n);
+  const nn::Integers& p = integers(n);
   return scatter_elements(n.real(), n.whole(1), n.real(2), n.axis(p.a()), combination(p.b()));
 }
 
 Tensor reverse_each(const Call& n) {
-  const nn::Integers p = integers(n);
+  const nn::Integers& p = integers(n);
   return reverse_sequences(n[0], n.whole(1), n.axis(p.a()), n.axis(p.b()));
 }
 
@@ -53,14 +53,14 @@ Tensor lower_triangle(const Call& n) { return keep_band(n.real(), -infinity, sta
 Tensor upper_triangle(const Call& n) { return keep_band(n.real(), static_cast<double>(integers(n).a()), infinity); }
 
 Tensor one_of_many(const Call& n) {
-  const auto p = n.parameters<nn::OneHot>();
+  const auto& p = n.parameters<nn::OneHot>();
   const Tensor hot = one_hot(n.whole(0), n.has(1) ? to_size(n[1]) : p.depth(), resolve_axis(p.axis(), n[0].rank() + 1));
   return where(hot, n.scalar(p.on()), p.off());
 }
 
 // The further inputs stand for the parameters.
 Tensors suppress(const Call& n) {
-  const auto p = n.parameters<nn::Suppression>();
+  const auto& p = n.parameters<nn::Suppression>();
   for (const size_t input : {0, 1}) expect_rank(n[input], 3, "each of the boxes and the scores");
   const Tensor overlap = n.has(2) ? n.real(2) : n.scalar(p.overlap());
   const Tensor least_score = n.has(3) ? n.real(3) : n.scalar(p.least_score());

@@ -30,19 +30,19 @@ Tensor as_pixel(Tensor x) { return unsqueeze(x, {x.rank(), x.rank() + 1}); }
 Tensor flat_image(const Call& n, Tensor x) { return merge_axes(x, n.axis(channel_axis), x.rank()); }
 
 Tensor inner_product(const Call& n) {
-  const auto p = n.parameters<nn::Dense>();
+  const auto& p = n.parameters<nn::Dense>();
   return n[0].rank() <= 3 ? dense(n, p, n.real()) : as_pixel(dense(n, p, flat_image(n, n.real())));
 }
 
 // The last axis of the positions has size 1.
 Tensor embedded(const Call& n, Tensor positions) {
-  const auto p = n.parameters<nn::Dense>();
+  const auto& p = n.parameters<nn::Dense>();
   const Tensor rows = gather(matrix(n, p), squeeze(positions, {positions.rank() - 1}), 0);
   return p.is_biased() || p.is_biased_nd() ? biased(n, p, rows) : rows;
 }
 
 Tensor batched_matmul(const Call& n) {
-  const auto p = n.parameters<nn::MatMul>();
+  const auto& p = n.parameters<nn::MatMul>();
   if (!n.has(1)) return dense(n, p, n.real());
   const Tensor a = n.real(0), b = n.real(1);
   return matmul(transposed_if(p.transpose_a(), a.rank() == 1 ? unsqueeze(a, {0}) : a),
@@ -56,7 +56,7 @@ Tensor dot(const Call& n) {
 }
 
 Tensor batchnorm(const Call& n) {
-  const auto p = n.parameters<nn::BatchNorm>();
+  const auto& p = n.parameters<nn::BatchNorm>();
   const double epsilon = given_or(p.epsilon(), 1e-5);
   const auto vector = [&](const nn::Weights& stored) { return n.weights(stored, {p.channels()}); };
   const Tensor scale = vector(p.scale()), bias = vector(p.bias());
@@ -68,14 +68,14 @@ Tensor batchnorm(const Call& n) {
 }
 
 Tensor mean_variance(const Call& n) {
-  const auto p = n.parameters<nn::MeanVariance>();
+  const auto& p = n.parameters<nn::MeanVariance>();
   const Axes axes = axes_from(n, p.across_channels() ? channel_axis : height_axis);
   const Tensor x = n.real();
   return p.normalizes_variance() ? layer_norm(x, axes, given_or(p.epsilon(), 1e-6)) : x - mean(x, axes);
 }
 
 Tensor layer_normalization(const Call& n) {
-  const auto p = n.parameters<nn::LayerNorm>();
+  const auto& p = n.parameters<nn::LayerNorm>();
   const Shape shape = to_shape(p.shape());
   return layer_norm(n.real(), axes_from(n, -p.shape_size()), given_or(p.epsilon(), 1e-5), n.weights(p.scale(), shape),
                     n.weights(p.bias(), shape));
@@ -86,7 +86,7 @@ Tensor normalize_length(const Call& n) {
 }
 
 Tensor local_response(const Call& n) {
-  const auto p = n.parameters<nn::LocalResponse>();
+  const auto& p = n.parameters<nn::LocalResponse>();
   expect(p.size() >= 1 && p.size() <= any_size.max, "its size is ", p.size());
   return on_images(
       n.real(), [&](Tensor x) { return local_response_norm(x, p.size(), p.alpha(), p.beta(), given_or(p.bias(), 1)); });
@@ -99,7 +99,7 @@ Tensor position_of_max(Tensor x, const Axes& axes) {
 
 Tensor reduce_image(const Call& n) {
   constexpr int64_t sum_of_logs = 3;
-  const auto p = n.parameters<nn::Reduce>();
+  const auto& p = n.parameters<nn::Reduce>();
   const Reducer reducer = option<Reducer>(
       p.kind(), {sum, mean, product_over, sum, sum_of_squares, l1_norm, l2_norm, max_over, min_over, position_of_max});
   const auto [first, count] = option<std::pair<int, int>>(p.axes(), {{-3, 3}, {-2, 2}, {-3, 1}, {-2, 1}, {-1, 1}});
@@ -110,7 +110,7 @@ Tensor reduce_image(const Call& n) {
 // `exact` says that it keeps whole numbers whole.
 template <Reducer reducer, bool exact = false>
 Tensor reduce_axes(const Call& n) {
-  const auto p = n.parameters<nn::NumbersAndOptions>();
+  const auto& p = n.parameters<nn::NumbersAndOptions>();
   const bool keeps_axes = p.a() != 0, takes_all = p.b() != 0;
   Axes axes = takes_all ? axes_from(n, 0) : resolve_axes({p.values().begin(), p.values().end()}, n[0].rank());
   std::ranges::sort(axes);
@@ -120,25 +120,25 @@ Tensor reduce_axes(const Call& n) {
 
 template <bool largest>
 Tensor find_extreme(const Call& n) {
-  const auto p = n.parameters<nn::Integers>();
+  const auto& p = n.parameters<nn::Integers>();
   const Tensor positions = position_of_extreme(n.real(), n.axis(p.a()), largest, false);
   return p.b() != 0 ? squeeze(positions, {n.axis(p.a())}) : positions;
 }
 
 Tensors top(const Call& n) {
-  const auto p = n.parameters<nn::Integers>();
+  const auto& p = n.parameters<nn::Integers>();
   const Ranked best = top_k(n.real(), n.axis(p.a()), n.has(1) ? to_size(n[1]) : p.b(), p.c() == 0);
   return {best.values, best.positions};
 }
 
 Tensor sorting_order(const Call& n) {
-  const auto p = n.parameters<nn::Integers>();
+  const auto& p = n.parameters<nn::Integers>();
   const int axis = n.axis(p.a());
   return top_k(n.real(), axis, n[0].size(axis), p.b() != 0).positions;
 }
 
 Tensor cumulative_sum(const Call& n) {
-  const auto p = n.parameters<nn::Integers>();
+  const auto& p = n.parameters<nn::Integers>();
   const int axis = n.axis(n.has(1) ? static_cast<int64_t>(constant_number(n[1], "its axis")) : p.a());
   return cumulative(Reduction::Sum, n.real(), axis, p.b() != 0, p.c() != 0);
 }

@@ -94,38 +94,37 @@ Classes classes_of(const nn::Network& network) {
 
 }  // namespace
 
-ModelFunction network_function(const std::shared_ptr<const nn::Network>& network,
-                               const wire::FunctionDescription& description, bool is_classifier,
-                               const CompileOptions& options) {
+ModelFunction network_function(const std::shared_ptr<const nn::Network>& network, const Description& description,
+                               bool is_classifier, const CompileOptions& options) {
   ModelFunction function{.name = "main"};
   bool hides_axes = !network->exact_arrays();
-  for (const wire::Feature& feature : description.inputs()) {
+  for (const wire::Feature& feature : description->inputs()) {
     const InputPort& port = function.inputs.emplace_back(input_port(*network, feature, options));
     hides_axes &= !port.shape || port.shape->size() != full_rank;
     expect(function.tensors.insert(port.name).second, "the model has two inputs named '", port.name, "'");
   }
   for (const nn::Layer& layer : network->layers())
     function.tensors.insert(layer.outputs().begin(), layer.outputs().end());
-  std::map<std::string, wire::FeatureType> types;
-  for (const wire::Feature& feature : description.outputs()) {
+  std::map<std::string, const wire::FeatureType*> types;
+  for (const wire::Feature& feature : description->outputs()) {
     function.outputs.push_back(feature.name());
-    types[feature.name()] = feature.type();
+    types[feature.name()] = &feature.type();
   }
 
   function.lower = [=](Builder& builder, const NamedTensors& inputs, const Names& outputs) {
     layers::Scope scope(builder);
-    for (const wire::Feature& feature : description.inputs())
+    for (const wire::Feature& feature : description->inputs())
       scope.set(feature.name(), entering(inputs.at(feature.name()), *network, feature));
     scope.run(layers::needed_layers(*network, outputs));
     Tensors results;
     for (const std::string& name : outputs)
-      results.push_back(
-          leaving(scope.get(name), types.contains(name) ? types.at(name) : wire::FeatureType(), hides_axes));
+      results.push_back(leaving(
+          scope.get(name), types.contains(name) ? *types.at(name) : wire::FeatureType::default_instance(), hides_axes));
     return results;
   };
   function.layers = [=](const Names& outputs) { return layers::describe(layers::needed_layers(*network, outputs)); };
-  apply_description(function, description);
-  if (is_classifier) add_classifier(function, description, classes_of(*network));
+  apply_description(function, *description);
+  if (is_classifier) add_classifier(function, *description, classes_of(*network));
   return function;
 }
 

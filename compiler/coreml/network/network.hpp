@@ -7,8 +7,7 @@
 namespace gmill::coreml {
 
 // `options` tell which inputs of a rank-5 network are given all five axes.
-ModelFunction network_function(const std::shared_ptr<const nn::Network>& network,
-                               const wire::FunctionDescription& description, bool is_classifier,
-                               const CompileOptions& options);
+ModelFunction network_function(const std::shared_ptr<const nn::Network>& network, const Description& description,
+                               bool is_classifier, const CompileOptions& options);
 
 }  // namespace gmill::coreml

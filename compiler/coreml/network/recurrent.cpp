@@ -71,7 +71,7 @@ Tensors with_five_axes(Tensors results, bool gives_sequence) {
 }
 
 Tensors simple(const Call& n) {
-  const auto p = n.parameters<nn::SimpleRecurrent>();
+  const auto& p = n.parameters<nn::SimpleRecurrent>();
   const Cell cell = p.activations_size() == 1 && p.activations(0).has_relu() ? Cell::RnnRelu : Cell::RnnTanh;
   const RecurrentLayer layer =
       layer_of(n, p, cell, {&p.input_weights()}, {&p.state_weights()}, p.is_biased() ? Gates{&p.bias()} : Gates{});
@@ -79,7 +79,7 @@ Tensors simple(const Call& n) {
 }
 
 Tensors gru(const Call& n) {
-  const auto p = n.parameters<nn::Gru>();
+  const auto& p = n.parameters<nn::Gru>();
   const RecurrentLayer layer =
       layer_of(n, p, Cell::Gru, {&p.update_input(), &p.reset_input(), &p.candidate_input()},
                {&p.update_state(), &p.reset_state(), &p.candidate_state()},
@@ -108,12 +108,12 @@ Tensors lstm_direction(const Call& n, const nn::Lstm& p, int direction, bool rev
 }
 
 Tensors lstm(const Call& n) {
-  const auto p = n.parameters<nn::Lstm>();
+  const auto& p = n.parameters<nn::Lstm>();
   return lstm_direction(n, p, 0, p.reverse());
 }
 
 Tensors bidirectional_lstm(const Call& n) {
-  const auto p = n.parameters<nn::Lstm>();
+  const auto& p = n.parameters<nn::Lstm>();
   const Tensors forward = lstm_direction(n, p, 0, false), backward = lstm_direction(n, p, 1, true);
   return {concat({forward[0], flip(backward[0], 0)}, 2), forward[1], forward[2], backward[1], backward[2]};
 }

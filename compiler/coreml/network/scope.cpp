@@ -20,8 +20,9 @@ const Kind* find_kind(uint32_t field) {
 }
 
 std::string unsupported_name(const Field& parameters) {
-  if (nn::Custom layer; parameters.number == custom && layer.ParseFromString(parameters.bytes))
-    return cat("the custom layer ", layer.class_name());
+  if (const auto layer = new_message<nn::Custom>();
+      parameters.number == custom && layer->ParseFromString(parameters.bytes))
+    return cat("the custom layer ", layer->class_name());
   if (parameters.number == loop_break) return "loopBreak";
   return parameters.number == loop_continue ? "loopContinue" : cat("the unknown layer ", parameters.number);
 }

@@ -9,7 +9,7 @@ namespace gmill::coreml::layers {
 namespace {
 
 int64_t number(const Call& n) { return n.parameters<nn::Number>().value(); }
-Numbers numbers(const Call& n) { return n.parameters<nn::Numbers>().values(); }
+const Numbers& numbers(const Call& n) { return n.parameters<nn::Numbers>().values(); }
 Axes axes_of(const Numbers& given, int rank) { return resolve_axes({given.begin(), given.end()}, rank); }
 
 Axes sorted(Axes axes) {
@@ -27,7 +27,7 @@ Tensors parts(const Call& n) {
 Tensor shape(const Call& n) { return n.builder().from_dims(n[0].shape(), {n[0].rank()}); }
 
 Tensor reshape_rank5(const Call& n) {
-  const auto p = n.parameters<nn::NumbersAndOptions>();
+  const auto& p = n.parameters<nn::NumbersAndOptions>();
   const Tensor x = n[0];
   expect_rank(x, 5, "the input");
   Shape shape = to_shape(p.values());
@@ -61,12 +61,12 @@ Tensor reshape_static(const Call& n) { return reshape_inferring(n[0], to_shape(n
 Tensor reshape_dynamic(const Call& n) { return reshape_inferring(n[0], n.sizes(1, {-1, any_size.max})); }
 
 Tensor expand(const Call& n) {
-  const Numbers axes = numbers(n);
+  const Numbers& axes = numbers(n);
   return unsqueeze(n[0], sorted(axes_of(axes, n[0].rank() + axes.size())));
 }
 
 Tensor drop_axes(const Call& n) {
-  const auto p = n.parameters<nn::NumbersAndOptions>();
+  const auto& p = n.parameters<nn::NumbersAndOptions>();
   const Tensor x = n[0];
   const bool takes_all = p.a() != 0;
   Axes axes = takes_all ? axis_range(0, x.rank()) : sorted(axes_of(p.values(), x.rank()));
@@ -92,7 +92,7 @@ Tensor transpose(const Call& n) {
 }
 
 Tensor reorganize(const Call& n) {
-  const auto p = n.parameters<nn::Integers>();
+  const auto& p = n.parameters<nn::Integers>();
   expect(p.b() >= 1 && p.b() <= any_size.max, "its block has size ", p.b());
   const BlockOrder order =
       option(p.a(), {BlockOrder::ChannelsInner, BlockOrder::ChannelsInner, BlockOrder::ChannelsOuter});
@@ -104,7 +104,7 @@ Tensor concat_rank5(const Call& n) {
 }
 
 Tensor concat_any(const Call& n) {
-  const auto p = n.parameters<nn::Integers>();
+  const auto& p = n.parameters<nn::Integers>();
   const int axis = n.axis(p.a());
   return p.b() != 0 ? interleave(parts(n), axis) : concat(parts(n), axis);
 }
@@ -115,7 +115,7 @@ Tensors split_evenly(const Call& n, int axis) {
 }
 
 Tensors split_any(const Call& n) {
-  const auto p = n.parameters<nn::Split>();
+  const auto& p = n.parameters<nn::Split>();
   const int axis = n.axis(p.axis());
   return p.sizes().empty() ? split_evenly(n, axis) : split(n[0], axis, to_shape(p.sizes()));
 }
@@ -130,14 +130,14 @@ Tensor tile_axes(const Call& n) {
 
 Tensor reverse(const Call& n) {
   Tensor x = n[0];
-  const Numbers flags = numbers(n);
+  const Numbers& flags = numbers(n);
   for (int axis = 0; axis < flags.size(); ++axis)
     if (flags[axis] != 0) x = flip(x, n.axis(axis));
   return x;
 }
 
 Tensor windows(const Call& n) {
-  const auto p = n.parameters<nn::Integers>();
+  const auto& p = n.parameters<nn::Integers>();
   expect(p.b() >= 1 && p.c() >= 1, "its size and its step must be positive");
   return overlapping_frames(n[0], n.axis(p.a()), p.b(), p.c());
 }
@@ -147,14 +147,14 @@ Dim bound(const Dim& given) {
 }
 
 Tensor slice_image(const Call& n) {
-  const auto p = n.parameters<nn::Slice>();
+  const auto& p = n.parameters<nn::Slice>();
   const int axis = n.axis(option(p.axis(), {channel_axis, height_axis, width_axis}));
   return slice_between(n[0], axis, bound(p.start()), bound(p.end()), bound(p.step()));
 }
 
 // The inputs after the first stand for the parameters.
 Tensor slice_axes(const Call& n) {
-  const auto p = n.parameters<nn::SliceND>();
+  const auto& p = n.parameters<nn::SliceND>();
   Tensor x = n[0];
   const auto list = [&](size_t input, const Numbers& fixed, int64_t otherwise) {
     Shape all = n.sizes_or(input, fixed, {INT32_MIN, INT32_MAX});
@@ -178,7 +178,7 @@ Tensor slice_axes(const Call& n) {
 }
 
 Tensor slice_by_size(const Call& n) {
-  const auto p = n.parameters<nn::Integers>();
+  const auto& p = n.parameters<nn::Integers>();
   return slice(n[0], n.axis(p.c()), to_size(n[1]), p.b());
 }
 

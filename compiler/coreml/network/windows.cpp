@@ -97,7 +97,7 @@ Tensor convolved(const Call& n, const auto& p, const Sliding& sliding, Tensor x,
 }
 
 Tensor convolution(const Call& n) {
-  const auto p = n.parameters<nn::Convolution>();
+  const auto& p = n.parameters<nn::Convolution>();
   Sliding sliding = sliding_2d(p);
   for (const int i : {0, 1}) sliding.windows[i].dilation = pair_item<int64_t>(p.dilations(), i, 1);
   const Shape channels =
@@ -108,7 +108,7 @@ Tensor convolution(const Call& n) {
 }
 
 Tensor convolution_3d(const Call& n) {
-  const auto p = n.parameters<nn::Convolution3D>();
+  const auto& p = n.parameters<nn::Convolution3D>();
   Sliding sliding = sliding_3d(p);
   for (const int i : {0, 1, 2})
     sliding.windows[i].dilation = std::array{p.dilation_depth(), p.dilation_height(), p.dilation_width()}[i];
@@ -132,7 +132,7 @@ Tensor pooled_whole(const Call& n, Pool kind, int first_axis) {
 }
 
 Tensor pooling(const Call& n) {
-  const auto p = n.parameters<nn::Pooling>();
+  const auto& p = n.parameters<nn::Pooling>();
   const Pool kind = option(p.kind(), {Pool::Max, Pool::Average, Pool::L2});
   if (p.global()) return pooled_whole(n, kind, height_axis);
   Sliding sliding = sliding_2d(p);
@@ -144,7 +144,7 @@ Tensor pooling(const Call& n) {
 }
 
 Tensor pooling_3d(const Call& n) {
-  const auto p = n.parameters<nn::Pooling3D>();
+  const auto& p = n.parameters<nn::Pooling3D>();
   return pooled(n.real(), option(p.kind(), {Pool::Max, Pool::Average}), {sliding_3d(p).over(n[0])},
                 p.exclude_padding());
 }
@@ -154,7 +154,7 @@ Tensor global_pooling_3d(const Call& n) {
 }
 
 Tensor padding(const Call& n) {
-  const auto p = n.parameters<nn::Padding>();
+  const auto& p = n.parameters<nn::Padding>();
   const PadMode mode = p.has_reflection() ? PadMode::Reflect : p.has_replication() ? PadMode::Edge : PadMode::Constant;
   Tensor x = n.real();
   for (const int i : {0, 1}) {
@@ -165,7 +165,7 @@ Tensor padding(const Call& n) {
 }
 
 Tensor constant_pad(const Call& n) {
-  const auto p = n.parameters<nn::Fill>();
+  const auto& p = n.parameters<nn::Fill>();
   Tensor x = n.real();
   Shape amounts = n.sizes_or(1, p.sizes());
   expect(amounts.size() % 2 == 0 && std::ssize(amounts) <= 2L * x.rank(), "it has ", amounts.size(), " amounts");
@@ -179,7 +179,7 @@ Tensor constant_pad(const Call& n) {
 }
 
 Tensor crop(const Call& n) {
-  const auto p = n.parameters<nn::Bordered>();
+  const auto& p = n.parameters<nn::Bordered>();
   Tensor x = n[0];
   for (const int i : {0, 1}) {
     const int axis = n.axis(height_axis + i);
@@ -192,7 +192,7 @@ Tensor crop(const Call& n) {
 }
 
 Tensor upsample(const Call& n) {
-  const auto p = n.parameters<nn::Upsample>();
+  const auto& p = n.parameters<nn::Upsample>();
   const Tensor x = n.real();
   std::vector<ResizedAxis> axes;
   for (const int i : {0, 1}) {
@@ -210,7 +210,7 @@ Spacing spacing_of(const nn::Number& mode) {
 }
 
 Tensor resize_bilinear(const Call& n) {
-  const auto p = n.parameters<nn::Resize>();
+  const auto& p = n.parameters<nn::Resize>();
   const Shape sizes{pair_item<int64_t>(p.sizes(), 0, 1), pair_item<int64_t>(p.sizes(), 1, 1)};
   expect_rank_from(n[0], 2, "the input");
   return resize_linear(n.real(), sizes, spacing_of(p.sampling()));
@@ -218,7 +218,7 @@ Tensor resize_bilinear(const Call& n) {
 
 // A region of five numbers starts with its image. One of four is cut from each image.
 Tensor crop_resize(const Call& n) {
-  const auto p = n.parameters<nn::CropResize>();
+  const auto& p = n.parameters<nn::CropResize>();
   expect_rank(n[0], 5, "the input");
   expect_rank(n[1], 5, "the regions");
   const Cropping cropping{.height = pair_item<int64_t>(p.sizes(), 0, 1),

@@ -5,6 +5,7 @@
 #include "compiler/builder/constants.hpp"
 #include "compiler/builder/producers.hpp"
 #include "compiler/coreml/ops/blocks.hpp"
+#include "compiler/import/protobuf.hpp"
 #include "compiler/lower/recurrent.hpp"
 #include "runtime/ops/movement.hpp"
 
@@ -15,9 +16,9 @@ namespace {
 class Spelled {
  public:
   static Spelled result(const Call& n, int block, int index, bool is_real) {
-    mil::Binding binding;
-    binding.set_name(n.block(block).outputs(index));
-    return Spelled(n, block, is_real).at(binding, n.block(block).operations_size());
+    const auto binding = new_message<mil::Binding>();
+    binding->set_name(n.block(block).outputs(index));
+    return Spelled(n, block, is_real).at(*binding, n.block(block).operations_size());
   }
 
   // An operand of the operation that makes it, if that has the type.
@@ -27,18 +28,18 @@ class Spelled {
   }
 
   bool operator==(const Spelled& other) const {
-    return binding_.has_name() && binding_.name() == other.binding_.name();
+    return binding_->has_name() && binding_->name() == other.binding_->name();
   }
-  bool is_variable(int index) const { return binding_.name() == code().inputs(index).name(); }
+  bool is_variable(int index) const { return binding_->name() == code().inputs(index).name(); }
 
   // Empty unless it is the same in each iteration.
   Value invariant() const {
-    if (binding_.binding_case() == mil::Binding::BINDING_NOT_SET) return {};
-    std::multiset<std::string> names{binding_.name()};
-    for (const mil::Operation* operation : needed_operations(code(), {binding_.name()}))
+    if (binding_->binding_case() == mil::Binding::BINDING_NOT_SET) return {};
+    std::multiset<std::string> names{binding_->name()};
+    for (const mil::Operation* operation : needed_operations(code(), {binding_->name()}))
       names.merge(mentions(*operation));
     const auto is_read = [&](const mil::NamedType& input) { return names.contains(input.name()); };
-    return std::ranges::any_of(code().inputs(), is_read) ? Value() : n_->import(block_, binding_);
+    return std::ranges::any_of(code().inputs(), is_read) ? Value() : n_->import(block_, *binding_);
   }
 
   bool is(double number) const {
@@ -64,7 +65,7 @@ class Spelled {
   // What a binding means to the operation at `reader`.
   Spelled at(const mil::Binding& binding, int reader) const {
     Spelled found = *this;
-    found.binding_ = binding;
+    found.binding_ = copy_message(binding);
     for (int i = 0; i < reader; ++i)
       if (!code().operations(i).outputs().empty() && name_of(code().operations(i)) == binding.name()) found.place_ = i;
     const mil::Operation* operation = found.maker();
@@ -76,7 +77,7 @@ class Spelled {
   const Call* n_;
   int block_;
   bool is_real_;
-  mil::Binding binding_;
+  std::shared_ptr<const mil::Binding> binding_ = new_message<mil::Binding>();
   int place_ = -1;  // Of the operation that makes it.
 };
 
