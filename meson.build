@@ -11,6 +11,7 @@ project(
 cpp = meson.get_compiler('cpp')
 # Designated initialisers leave out the fields that keep their defaults.
 add_project_arguments(cpp.get_supported_arguments('-Wno-missing-field-initializers'), language: 'cpp')
+is_sanitized = get_option('b_sanitize') not in ['none', '']
 if get_option('fuzzers')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
 endif

@@ -48,7 +48,7 @@ endif
 kernel_flags = ['-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
 # GCC's own AVX-512 headers trip these.
 kernel_flags += cpp.get_supported_arguments('-Wno-maybe-uninitialized', '-Wno-uninitialized')
-if get_option('b_sanitize') not in ['none', '']
+if is_sanitized
   # Guarding every temporary vector keeps them all out of registers, and takes minutes to compile. Accesses to operands
   # are still checked, and so is arithmetic.
   kernel_flags += cpp.get_supported_arguments(
@@ -68,6 +68,10 @@ foreach namespace, isa : instruction_sets
     '-DGMILL_ISA_NAME="@0@"'.format(isa[0]),
     '-Dxsimd=xsimd_' + namespace,
   ]
+  # ThreadSanitizer does not see accesses that are wider than 16 bytes, so its tests run on the baseline.
+  if get_option('b_sanitize') == 'thread' and namespace != 'baseline'
+    flags += '-fno-sanitize=thread'
+  endif
   common = {
     'dependencies': xsimd_dep,
     'include_directories': project_includes,

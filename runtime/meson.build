@@ -110,7 +110,7 @@ library_link_args = cpp.get_supported_link_arguments(
   # A host may unload it while threads of ours still run, and the C++ runtime would leak at each load.
   '-Wl,-z,nodelete',
 )
-if get_option('b_sanitize') in ['none', '']
+if not is_sanitized
   library_link_args += cpp.get_supported_link_arguments('-static-libstdc++', '-static-libgcc')
 endif
 

@@ -28,6 +28,14 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+@pytest.fixture(autouse=True)
+def _fast_kernels_for_real_models(request, monkeypatch):
+    """ThreadSanitizer makes the kernels that it watches far slower. It still watches the runtime."""
+    is_real = "models" in request.fixturenames or "real_case" in request.fixturenames
+    if "TSAN_OPTIONS" in os.environ and is_real and request.path.name != "test_threads.py":
+        monkeypatch.delenv("GRAPHMILL_MAX_ISA", raising=False)
+
+
 @pytest.fixture(scope="session")
 def build():
     return BUILD

@@ -22,6 +22,7 @@ if is_variable('python_package')
   subdir('api')
   subdir('builder')
   subdir('host')
+  subdir('sanitizers')
   pytest = import('python').find_installation(modules: ['pytest', 'onnxruntime'], required: get_option('tests'))
   if pytest.found()
     test(

@@ -23,7 +23,10 @@ tools_dep = declare_dependency(
   ),
 )
 # Their own copy of the C++ library starts faster than the shared one, and cannot clash with that of a host.
-tools_link_args = cpp.get_supported_link_arguments('-static-libstdc++', '-static-libgcc', '-Wl,--exclude-libs,ALL')
+tools_link_args = []
+if not is_sanitized
+  tools_link_args += cpp.get_supported_link_arguments('-static-libstdc++', '-static-libgcc', '-Wl,--exclude-libs,ALL')
+endif
 # From the package to the folder where meson-python puts the project's libraries.
 wheel_rpath = '$ORIGIN/../.graphmill.mesonpy.libs'
 

@@ -41,6 +41,7 @@ def heap_bytes():
     return fields[4] + fields[7]
 
 
+@pytest.mark.no_sanitizer("It measures memory.")
 def test_memory_stays_flat_over_ten_thousand_shapes():
     data = model_of(
         """f (float[1, 4, h, w] x) => (float[n] y) <float zero = {0}, int64[1] flat = {-1}> {
@@ -68,6 +69,7 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
 
 
+@pytest.mark.no_sanitizer("It measures memory.")
 def test_an_embedding_is_checked_in_full_but_does_not_stay_resident(tmp_path):
     table, rows, path = normal(8192, 1024), np.array([0, 4000, 8191]), tmp_path / "graph"
     graphmill.compile(model_of("f (int64[3] i) => (float[3, 1024] y) { y = Gather(table, i) }", table=table), path)
@@ -84,6 +86,7 @@ def test_an_embedding_is_checked_in_full_but_does_not_stay_resident(tmp_path):
         file[position] ^= 1
 
 
+@pytest.mark.no_sanitizer("It measures memory.")
 def test_a_hundred_contexts_share_one_copy_of_the_weights(tmp_path):
     kernel, matrix, x = normal(128, 128, 3, 3), normal(2048, 1024), normal(1, 128, 16, 16)
     text = """f (float[1, 128, 16, 16] x) => (float[1, 1024] y) {
@@ -101,6 +104,7 @@ def test_a_hundred_contexts_share_one_copy_of_the_weights(tmp_path):
     assert max(resident_bytes() - before[0], heap_bytes() - before[1]) / 100 < allowance
 
 
+@pytest.mark.no_sanitizer("It measures memory.")
 def test_locked_pages_are_unlocked_with_their_graph_and_context():
     def locked_bytes():
         return int(re.search(r"VmLck:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]) * 1024

@@ -18,6 +18,8 @@ from tests.support.arrays import normal
 from tests.support.small_models import LAYERS, NESTED, model_of
 from tools.zoo import signals
 
+pytestmark = pytest.mark.no_sanitizer("Its host stands in for malloc, and counts page faults.")
+
 CLEAN = {"allocations": 0, "locks": 0, "system calls": 0, "page faults": 0, "differences": 0}
 
 

@@ -1,6 +1,6 @@
 // Uses graphs from many threads at once, for ThreadSanitizer to watch.
 //
-//   threads [--plant-race] GRAPH...
+//   threads GRAPH...
 //
 // Each graph has fixed shapes. It fails if two threads get different results.
 #include <cstdio>
@@ -75,23 +75,16 @@ Buffers call_in_own_context(const gmill_graph* graph, int thread) {
 }  // namespace
 
 int main(int count, char** words) {
-  const bool plants_race = count > 1 && std::string_view(words[1]) == "--plant-race";
-  for (int i = plants_race ? 2 : 1; i < count; ++i) {
+  for (int i = 1; i < count; ++i) {
     gmill_graph* graph = nullptr;
-    gmill_context* shared = nullptr;
     check(gmill_graph_open(words[i], 0, &graph));
-    if (plants_race) check(gmill_context_make(graph, &shared));
     std::vector<Buffers> results(thread_count);
     std::vector<std::thread> threads;
     threads.reserve(thread_count);
     for (int thread = 0; thread < thread_count; ++thread) {
-      threads.emplace_back([&, thread] {
-        if (shared) check(gmill_context_set_profiling(shared, true));
-        results[thread] = call_in_own_context(graph, thread);
-      });
+      threads.emplace_back([&, thread] { results[thread] = call_in_own_context(graph, thread); });
     }
     for (std::thread& thread : threads) thread.join();
-    gmill_context_destroy(shared);
     gmill_graph_destroy(graph);
     if (results != std::vector(thread_count, results[0])) return std::fprintf(stderr, "the results differ\n"), 1;
   }

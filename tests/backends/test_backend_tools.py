@@ -15,6 +15,12 @@ PADDED = Layer((4, 7, 7), 64, 64, 3)
 PLAIN = Layer((14, 14), 64, 64, 3)
 
 
+@pytest.fixture(autouse=True)
+def _widest_kernels(monkeypatch):
+    """The choice depends on them."""
+    monkeypatch.delenv("GRAPHMILL_MAX_ISA", raising=False)
+
+
 @pytest.fixture
 def save(tmp_path):
     def save(layer, dynamic=False):

@@ -162,9 +162,10 @@ def test_c_source_embeds_the_graph(report, build, affine, tmp_path, compiler, fi
     host = (ROOT / "tools/examples/run_graph.c").read_text().replace("gmill_graph_open(argv[1], 0, ", f"{opener}(")
     (tmp_path / "host.c").write_text(host.replace("int main", f"gmill_status {opener}(gmill_graph**);\nint main"))
     headers, library = f"-I{ROOT}/runtime/include", build / "runtime"
+    flags = os.environ.get("LDFLAGS", "").split()
     for line in (
         [*compiler, "-pedantic", "-Wall", "-Wextra", "-Werror", headers, "-c", file, "-o", "graph.o"],
-        ["cc", headers, "host.c", "graph.o", f"-L{library}", f"-Wl,-rpath,{library}", "-lgraphmill"],
+        ["cc", *flags, headers, "host.c", "graph.o", f"-L{library}", f"-Wl,-rpath,{library}", "-lgraphmill"],
     ):
         subprocess.run(line, cwd=tmp_path, check=True)
     assert subprocess.check_output([tmp_path / "a.out", "none"], input="1 10 100", text=True) == "531.5\n642.5\n"

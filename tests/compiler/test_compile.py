@@ -51,6 +51,7 @@ def test_a_chain_of_thousands_of_nodes_compiles(tmp_path):
 
 
 @pytest.mark.parametrize("kind", scaling.KINDS)
+@pytest.mark.no_sanitizer("It measures memory.")
 def test_memory_grows_with_the_number_of_nodes(kind, tmp_path):
     (_, few), (_, many) = (scaling.cost_of(kind, count, tmp_path) for count in (10, 8000))
     assert many - few < 8000 * 10_000

@@ -5,10 +5,14 @@ import re
 import subprocess
 import sys
 
+import coremltools as ct
 import graphmill
 import numpy as np
 import pytest
+from coremltools.converters.mil import Builder as mb
+from coremltools.converters.mil.mil import get_new_symbol
 
+from tests.coreml import building
 from tests.support.arrays import normal
 from tests.support.small_models import model_of
 
@@ -34,8 +38,8 @@ def host(build, tmp_path):
     (tmp_path / COMPILER).write_bytes(MODEL)
     graphmill.compile(MODEL, tmp_path / RUNTIME, stream_axes={"x": 0})
 
-    def play(scenario, library=RUNTIME, *arguments, **options):
-        line = [build / "tests/host/host", scenario, build / library, tmp_path / library, *arguments]
+    def play(scenario, library=RUNTIME, *arguments, file=None, **options):
+        line = [build / "tests/host/host", scenario, build / library, file or tmp_path / library, *arguments]
         done = subprocess.run(line, capture_output=True, text=True, timeout=300, check=False, **options)
         assert (done.returncode, done.stderr) == (0, "")
         return int(done.stdout)
@@ -94,9 +98,38 @@ def test_survives(host, scenario, library):
 
 
 @pytest.mark.parametrize("library", [RUNTIME, COMPILER])
+@pytest.mark.no_sanitizer("Its host stands in for malloc.")
 def test_each_allocation_may_fail(host, library):
     count = host("starve", library)
     print(f"{library}: {count} allocations")
+    assert count > 100
+
+
+def core_ml_layers(x):
+    hidden = mb.tanh(x=mb.linear(x=x, weight=normal(64, 64)))
+    return mb.linear(x=hidden, weight=normal(64, 64), bias=np.ones(64, np.float32))
+
+
+PROGRAM = """program(1.3) [buildInfo = dict<string, string>({{"coremlc-version", "3500.32.1"}})] {
+    func main<ios18>(tensor<fp32, [?, 64]> x) {
+        tensor<fp32, [1]> one = const()[name = string("one"), val = tensor<fp32, [1]>([0x1p+0])];
+        tensor<fp32, [?, 64]> hidden = tanh(x = x)[name = string("hidden")];
+        tensor<fp32, [?, 64]> y = add(x = hidden, y = one)[name = string("y")];
+    } -> (y);
+}"""
+
+
+@pytest.mark.no_sanitizer("Its host stands in for malloc.")
+@pytest.mark.parametrize("form", ["neuralnetwork", "mlprogram", "compiled"])
+def test_each_allocation_of_the_core_ml_importer_may_fail(host, tmp_path, form):
+    if form == "compiled":
+        (file := tmp_path / "model.mlmodelc").mkdir()
+        (file / "model.mil").write_text(PROGRAM)
+    else:
+        rows = ct.TensorType("x", (ct.RangeDim(1, 256), 64))
+        file = building.saved(building.convert(core_ml_layers, [(get_new_symbol(), 64)], form, inputs=[rows]), tmp_path)
+    count = host("starve", COMPILER, file=file)
+    print(f"{form}: {count} allocations")
     assert count > 100
 
 

@@ -1,8 +1,6 @@
-"""What a model or its data ask for is bounded, checked, or can be stopped."""
+"""What a model or its data ask for is bounded and checked."""
 
-import ctypes
-import itertools
-from ctypes import c_bool, c_size_t, c_void_p
+from ctypes import c_size_t
 
 import graphmill
 import numpy as np
@@ -10,13 +8,11 @@ import onnx
 import pytest
 
 from tests.support import c_api as api
-from tests.support.arrays import assert_close, normal
+from tests.support.arrays import normal
 from tests.support.c_api import c, compiled, fails, new_context, run
-from tests.support.small_models import COUNTING, LAYERS, layers, model_of
+from tests.support.small_models import COUNTING, LAYERS, model_of
 from tools.common.binding import Failed, shapes_of
 
-CANCELLED = 9
-CancelFunction = ctypes.CFUNCTYPE(c_bool, c_void_p)
 c.raw.gmill_memory_in_use.restype = c_size_t
 
 
@@ -60,51 +56,17 @@ def test_the_memory_limit_covers_the_compiler_and_streams(allow):
         c.stream_prepare(stream, 1, shapes_of((100_000, 24)), 0)
 
 
-def after(count):
-    """A callback that cancels when it is asked for the `count`th time, and the counter of its calls."""
-    calls = itertools.count(1)
-    return CancelFunction(lambda user: next(calls) == count), calls
-
-
-def test_an_endless_loop_can_be_cancelled():
-    endless = """f (bool go, float x) => (float y) {
-        y = Loop(, go, x) <body = step (int64 i, bool a, float v) => (bool b, float w) { b = Identity(a) w = Neg(v) }>
-    }"""
-    context, (callback, calls) = new_context(compiled(model_of(endless))), after(1000)
-    c.context_set_cancel_callback(context, callback, None)
-    c.context_set_thread_count(context, 3)
-    with fails(CANCELLED, "cancelled"):
-        run(context, np.array(True), np.array(2, np.float32))
-    assert next(calls) == 1001
-    assert run(context, np.array(False), np.array(2, np.float32)) == 2
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-def test_one_long_step_is_cut_into_slices_that_change_no_bit(threads):
-    x, w = normal(1024 * threads, 1024), normal(1024, 1024)
-    context = new_context(compiled(model_of("f (float[a, 1024] x) => (float[a, b] y) { y = MatMul(x, w) }", w=w)))
-    c.context_set_thread_count(context, threads)
-    whole, (never, calls), (midway, _) = run(context, x), after(0), after(3)
-    c.context_set_cancel_callback(context, never, None)
-    assert np.array_equal(run(context, x), whole)
-    assert next(calls) > 4
-    c.context_set_cancel_callback(context, midway, None)
-    with fails(CANCELLED, "make_y"):
-        run(context, x)
-    c.context_set_cancel_callback(context, None, None)
-    assert_close(run(context, x), x @ w)
-
-
-def test_a_stream_can_be_cancelled():
-    stream, x, y = new_stream(), normal(5, 24), np.zeros((5, 8), np.float32)
-    c.stream_prepare(stream, 1, shapes_of(x.shape), 0)
-    callback, _ = after(2)
-    c.stream_set_cancel_callback(stream, callback, None)
-    with fails(CANCELLED, "cancelled"):
-        c.stream_push(stream, 1, api.tensor_of(x), 1, api.tensor_of(y))
-    c.stream_reset(stream)
-    c.stream_push(stream, 1, api.tensor_of(x), 1, api.tensor_of(y))
-    assert_close(y, layers(x))
+def test_the_memory_limit_from_python():
+    context = graphmill.compile(COUNTING).context()
+    before = graphmill.memory_in_use()
+    graphmill.set_memory_limit(before + 1_000_000)
+    try:
+        with pytest.raises(MemoryError, match="memory limit"):
+            context.run({"n": np.array(200_000)})
+    finally:
+        graphmill.set_memory_limit(None)
+    assert context.run({"n": np.array(200_000)})["y"][-1] == 199_999
+    assert graphmill.memory_in_use() >= 1_600_000
 
 
 def doubling(levels):

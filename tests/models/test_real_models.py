@@ -95,6 +95,7 @@ def test_mnist_gives_its_published_output(models):
     assert_outputs_close(outputs, {"Plus214_Output_0": expected})
 
 
+@pytest.mark.no_sanitizer("It measures memory.")
 def test_compiling_resnet50_takes_less_than_thrice_its_weights(zoo, tmp_path):
     _, peak = compile_cost(zoo / "resnet50.onnx", tmp_path / "graph.gmill")
     assert peak < 3 * (zoo / "resnet50.onnx").stat().st_size

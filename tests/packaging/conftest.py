@@ -6,6 +6,10 @@ import subprocess
 import pytest
 
 
+def pytest_itemcollected(item):
+    item.add_marker(pytest.mark.no_sanitizer("It installs or builds a package."))
+
+
 @pytest.fixture(scope="session")
 def installed(build, tmp_path_factory):
     """Finds an installed file by name."""

@@ -208,6 +208,7 @@ def watch(build, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(60))
+@pytest.mark.no_sanitizer("Its host stands in for malloc.")
 def test_random_graphs_are_real_time(watch, seed):
     net = Signals(seed, batch=1 + seed % 2)
     y = layers.LAYERS[seed % len(layers.LAYERS)](net, net.choice(layers.LAYERS)(net, net.signal(C)))
@@ -216,6 +217,7 @@ def test_random_graphs_are_real_time(watch, seed):
 
 
 @pytest.mark.parametrize("case", [case for case in STREAMING if case.states], ids=lambda case: case.name)
+@pytest.mark.no_sanitizer("Its host stands in for malloc.")
 def test_real_models_with_states_are_real_time(watch, models, case):
     graph = graphmill.compile(case.path, states=case.states, pins=case.pins, single_thread=True)
     assert watch(graph, [x.shape for x in case.feed()[0].values()]) == CLEAN
@@ -229,6 +231,7 @@ def test_real_models_with_states_are_real_time(watch, models, case):
         ("deepfilternet3/enc.onnx", {"feat_erb": (1, 1, 4, 32), "feat_spec": (1, 2, 4, 96)}),
     ],
 )
+@pytest.mark.no_sanitizer("Its host stands in for malloc.")
 def test_real_offline_models_are_real_time(watch, models, file, bounds):
     graph = graphmill.compile(models / file, stream_axes=dict.fromkeys(bounds, 2), single_thread=True)
     assert watch(graph, bounds.values(), FIXED_LATENCY) == CLEAN

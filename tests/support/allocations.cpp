@@ -5,7 +5,7 @@
 #include <cstddef>
 
 namespace {
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 thread_local std::int64_t count = 0;
 #else
 constinit std::atomic<std::int64_t> count = 0;
@@ -18,7 +18,7 @@ std::int64_t gmill::test::allocation_count() { return count; }
 #pragma GCC visibility push(default)
 extern "C" {
 
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 
 int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void*, size_t), void (*)(const volatile void*));
 

@@ -32,7 +32,7 @@ def _fuzz(environment: Environment, target: str, seconds: int) -> None:
     corpus, findings = _CORPUS / target, ROOT / "tests/fuzz/findings" / target
     findings.mkdir(parents=True, exist_ok=True)
     line = [sanitizers.ADDRESS.folder / program, *_FLAGS, f"-artifact_prefix={findings}/"]
-    variables = sanitizers.variables(environment, sanitizers.ADDRESS, _OPTIONS)
+    variables = sanitizers.variables(sanitizers.ADDRESS, _OPTIONS)
     if not corpus.exists():
         announce(f"Choosing among the seeds of '{target}'")
         corpus.mkdir(parents=True)

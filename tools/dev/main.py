@@ -6,19 +6,16 @@ import argparse
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools.dev import variants, zig, zoo
-from tools.dev.build import BUILD, JOBS, build
-from tools.dev.environment import ROOT, STATE, Environment, announce, main_environment
+from tools.dev import sanitizers, suites, variants, zig
+from tools.dev.build import BUILD, build
+from tools.dev.environment import ROOT, Environment, announce, main_environment
 from tools.dev.fuzz import TARGETS, fuzz
 from tools.dev.lint import lint
 from tools.dev.wheel import build_wheel
-from tools.zoo import catalogue
 
 _COMMAND = "tools/cli/graphmill"
-_ONNX_DATA = STATE / "onnx-1.21/onnx/backend/test/data"
 
 
 def run(environment: Environment, options: argparse.Namespace) -> None:
@@ -43,8 +40,8 @@ def run(environment: Environment, options: argparse.Namespace) -> None:
 
 
 def test(environment: Environment, options: argparse.Namespace) -> None:
-    if options.sanitize:
-        return variants.test_sanitized(environment)
+    if options.sanitize or options.threads:
+        return sanitizers.test(environment, sanitizers.ADDRESS if options.sanitize else sanitizers.THREAD)
     if options.aarch64:
         return variants.test_aarch64(environment)
     if options.old_x86:
@@ -53,26 +50,8 @@ def test(environment: Environment, options: argparse.Namespace) -> None:
         return zig.build_for_macos(environment)
     if options.windows:
         return zig.build_for_windows(environment)
-    if options.threads:
-        return variants.test_threads(environment)
-
-    def download() -> None:
-        environment.install("test")
-        # The last release of onnx with the models that it converted from PyTorch. Only its data are used.
-        if not _ONNX_DATA.exists():
-            pip = ["python", "-m", "pip", "install", "--quiet", "--root-user-action=ignore", "--no-deps"]
-            environment.run(*pip, "--upgrade", "--target", STATE / "onnx-1.21", "onnx==1.21.0")
-        if "GRAPHMILL_MODELS" in os.environ:
-            zoo.fetch(environment, catalogue.TESTED)
-
-    with ThreadPoolExecutor() as pool:
-        downloads = pool.submit(download)
-        build(environment)
-        downloads.result()
-    native = environment.run("meson", "test", "-C", BUILD, "--print-errorlogs", "--no-suite=python", check=False)
-    pytest = ["python", "-m", "pytest", "--quiet", f"--numprocesses={JOBS}", f"--junit-xml={BUILD}/pytest.xml"]
-    environment.run(*pytest, extra={"GRAPHMILL_ONNX_DATA": str(_ONNX_DATA)})
-    native.check_returncode()
+    suites.download_during(environment, lambda: build(environment))
+    suites.run(environment, BUILD, ["python", "-m", "pytest"], {})
 
 
 def bench(environment: Environment, arguments: list[str]) -> None:
@@ -102,8 +81,8 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--input", action="append", default=[], metavar="NAME=FILE.npy", help="the default is random")
 
     variant = commands.add_parser("test", help="run the tests").add_mutually_exclusive_group()
-    variant.add_argument("--sanitize", action="store_true", help="the kernels and runtime, under ASan and UBSan")
-    variant.add_argument("--threads", action="store_true", help="the runtime, under ThreadSanitizer")
+    variant.add_argument("--sanitize", action="store_true", help="under ASan, UBSan and LeakSanitizer")
+    variant.add_argument("--threads", action="store_true", help="under ThreadSanitizer")
     variant.add_argument("--aarch64", action="store_true", help="the kernels and runtime, on emulated NEON")
     variant.add_argument("--old-x86", action="store_true", help="the ordinary build, on emulated SSE4.2 and AVX2")
     variant.add_argument("--windows", action="store_true", help="only build the runtime for Windows")

@@ -1,4 +1,4 @@
-"""The kernel and runtime suites in other builds: under sanitizers, on emulated CPUs, and on a GPU."""
+"""The kernel and runtime suites in other builds: on emulated CPUs, and on a GPU."""
 
 from __future__ import annotations
 
@@ -12,19 +12,6 @@ from tools.dev.build import BUILD, JOBS, build, configure
 from tools.dev.environment import ROOT, Environment, side_environment
 
 _TRIPLE = "aarch64-conda-linux-gnu"
-
-
-def test_sanitized(environment: Environment) -> None:
-    _test(
-        environment, ROOT / "build-sanitize", "-Db_sanitize=address,undefined", "-Doptimization=1", "-Db_ndebug=false"
-    )
-
-
-def test_threads(environment: Environment) -> None:
-    environment.install("test")
-    build(environment, "python", "tests/api/threads")
-    report = f"--junit-xml={BUILD}/threads.xml"
-    environment.run("python", "-m", "pytest", "--quiet", report, "-m", "thread_sanitizer", "tests/api/test_threads.py")
 
 
 def test_aarch64(environment: Environment) -> None:

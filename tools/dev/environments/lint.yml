@@ -5,4 +5,5 @@ dependencies:
   - clang-tools =22.1
   - clang-22
   - llvm-openmp
+  - llvm-tools-22
   - ruff =0.16
