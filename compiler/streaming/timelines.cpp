@@ -4,6 +4,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "compiler/builder/cancellation.hpp"
 #include "compiler/builder/functions.hpp"
 
 namespace gmill::streaming {
@@ -88,6 +89,17 @@ int64_t Timelines::period_of(const Dim& timeline) const {
 }
 
 Timelines::Table Timelines::tabulate(const Dim& timeline) const {
+  if (const auto known = recent_.find(timeline); known != recent_.end()) return known->second;
+  poll_cancellation();
+  Table table = work_out_table(timeline);
+  if ((recent_length_ += std::ssize(table.open)) > longest_table) {
+    recent_.clear();
+    recent_length_ = std::ssize(table.open);
+  }
+  return recent_[timeline] = std::move(table);
+}
+
+Timelines::Table Timelines::work_out_table(const Dim& timeline) const {
   Table table{.period = period_of(timeline), .initial = evaluate(timeline, {{0, false, false}})[0]};
   table.gain = final_gain(timeline, table.period);
   const auto values = [&](int64_t first, int64_t count, bool is_flushed) {

@@ -80,6 +80,7 @@ class Timelines {
   // What it gains in `period` frames, in the end.
   int64_t final_gain(const Dim& timeline, int64_t period) const;
   int64_t period_of(const Dim& timeline) const;
+  Table work_out_table(const Dim& timeline) const;
   Table tabulate(const Dim& timeline) const;
   bool is_sum_of_clocks(const Dim& timeline) const;
   Dim add_definition(const char* name, Range range, const Dim& value, const Dim& bound = 0);
@@ -89,6 +90,9 @@ class Timelines {
   std::unordered_map<Dim, Known, DimHash> known_;  // By symbol.
   std::vector<std::pair<Dim, Table>> simplest_;
   std::vector<Definition> definitions_;
+  // Layer after layer asks about the same few timelines, whose tables may be long.
+  mutable std::unordered_map<Dim, Table, DimHash> recent_;
+  mutable int64_t recent_length_ = 0;
 };
 
 }  // namespace gmill::streaming

@@ -23,6 +23,9 @@ class Chain::Runner {
   Runner(const Chain& chain, const Frame& frame, std::byte* scratch)
       : chain_(chain), scratch_(scratch), bases_(reinterpret_cast<std::byte**>(scratch)) {
     for (const int base : chain.bases_) bases_[base] = frame.bases[base];
+    // A band that reads only padding has nothing provided, but still works out an address.
+    for (const Member& member : std::span(chain.members_).first(chain.members_.size() - 1))
+      bases_[member.base] = scratch + member.offset;
   }
 
   void run_band(size_t index, int64_t band) {
