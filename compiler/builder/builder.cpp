@@ -78,6 +78,11 @@ bool is_small(const Shape& shape) { return is_static(shape) && element_count(sha
 Builder::Builder(std::string name) : state_(std::make_unique<State>()) { state_->function.name = std::move(name); }
 
 Builder::Builder(Builder& outer) : Builder("body") {
+  // Each level takes some kilobytes of a host's stack.
+  constexpr int deepest = 16;
+  int depth = 0;
+  for (const Builder* around = &outer; around; around = around->state_->outer) ++depth;
+  if (depth > deepest) fail(GMILL_UNSUPPORTED, "branches and loops are nested more than ", deepest, " deep");
   state_->outer = &outer;
   state_->symbol_count = outer.state_->symbol_count;
   state_->operation_count = outer.state_->operation_count;

@@ -19,7 +19,7 @@ Scope::Scope(const Scope& outer, Builder& builder, Assumptions& assumptions)
       depth_(outer.depth_ + 1) {}
 
 Values Scope::import(const Graph& graph, const Values& inputs, const Names& outputs) {
-  constexpr int max_depth = 100;
+  constexpr int max_depth = 32;
   expect(depth_ < max_depth, "functions and graphs nest too deeply, or call themselves");
   expect(inputs.size() <= graph.inputs.size(), "the graph takes ", graph.inputs.size(), " inputs, not ", inputs.size());
   graph_ = &graph;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph_generated.h"
+#include "runtime/file/allowance.hpp"
 #include "runtime/file/header.hpp"
 #include "runtime/file/weights_check.hpp"
 #include "runtime/ir/declarations.hpp"
@@ -28,24 +29,6 @@ Enum enumerator(std::uint8_t value, const char* kind) {
 auto& entry(auto& table, std::uint64_t index, const char* kind) {
   expect(index < table.size(), kind, " ", index, " does not exist");
   return table[index];
-}
-
-// FlatBuffers' verifier checks the alignment of a list's length, but not that of items which are wider.
-template <class T>
-const flatbuffers::Vector<T>& aligned(const flatbuffers::Vector<T>& list) {
-  const auto address = reinterpret_cast<std::uintptr_t>(list.Data());
-  expect(list.empty() || address % alignof(std::remove_pointer_t<T>) == 0, "its description is malformed");
-  return list;  // NOLINT(bugprone-return-const-ref-from-parameter): it lies in the file
-}
-
-// An absent list is empty.
-template <class T>
-auto each(const flatbuffers::Vector<T>* list, auto&& convert) {
-  std::vector<std::decay_t<decltype(convert(list->Get(0)))>> all;
-  if (!list) return all;
-  all.reserve(list->size());
-  for (const auto& item : aligned(*list)) all.push_back(convert(item));
-  return all;
 }
 
 FileHeader read_header(std::span<const std::byte> file) {
@@ -74,15 +57,17 @@ FileHeader read_header(std::span<const std::byte> file) {
 
 class FunctionReader {
  public:
-  FunctionReader(const file::Function& stored, const Weights& weights) : stored_(stored), weights_(weights) {}
+  FunctionReader(const file::Function& stored, const Weights& weights, Allowance& copy)
+      : stored_(stored), weights_(weights), copy_(copy) {}
 
   Function read() {
-    for (const file::Symbol* symbol : *stored_.symbols()) {
+    for (const file::Symbol* symbol : copy_.items(stored_.symbols())) {
       expect(-Range::unlimited <= symbol->min() && symbol->min() <= symbol->max(), "a symbol has an empty range");
       const auto id = static_cast<int>(symbols_.size());
-      symbols_.emplace_back(std::make_shared<Symbol>(id, symbol->name()->str(), Range{symbol->min(), symbol->max()}));
+      symbols_.emplace_back(
+          std::make_shared<Symbol>(id, copy_.text(symbol->name()), Range{symbol->min(), symbol->max()}));
     }
-    for (const file::Dim* dim : aligned(*stored_.dims())) dims_.push_back(read(*dim));
+    for (const file::Dim* dim : copy_.items(stored_.dims())) dims_.push_back(read(*dim));
     const auto& bodies = *stored_.bodies();
     expect(!bodies.empty(), "a function has no body");
     for (unsigned i = 0; i + 1 < bodies.size(); ++i) {
@@ -90,11 +75,11 @@ class FunctionReader {
       bodies_.emplace_back(std::move(body), nesting_);
     }
     Function function = read(*bodies[bodies.size() - 1], false);
-    function.name = stored_.name()->str();
+    function.name = copy_.text(stored_.name());
     for (const Dim& symbol : symbols_) function.symbols.push_back(symbol.symbol());
     if (const file::Stream* stream = stored_.stream()) {
       expect(!stream->step()->stream(), "the step of a stream cannot have a stream");
-      function.stream = std::make_shared<StreamForm>(FunctionReader(*stream->step(), weights_).read(*stream));
+      function.stream = std::make_shared<StreamForm>(FunctionReader(*stream->step(), weights_, copy_).read(*stream));
     }
     function.declared = std::make_shared<Declarations>(declarations(function));
     return function;
@@ -102,20 +87,21 @@ class FunctionReader {
 
  private:
   Declarations declarations(const Function& function) const {
-    Declarations declared{.class_labels = each(stored_.class_labels(), [](const auto* label) { return label->str(); })};
-    for (const file::ShapeChoices* stored : each(stored_.shape_choices(), std::identity())) {
-      const auto input = std::ranges::find(function.inputs, stored->input()->str(), &Input::name);
+    Declarations declared{.class_labels =
+                              copy_.each(stored_.class_labels(), [&](const auto* label) { return copy_.text(label); })};
+    for (const file::ShapeChoices* stored : copy_.each(stored_.shape_choices(), std::identity())) {
+      const auto input = std::ranges::find(function.inputs, copy_.text(stored->input()), &Input::name);
       const size_t rank = input == function.inputs.end() ? 0 : function.type(input->value).shape.size();
-      ShapeChoices choices{.usual = each(stored->usual(), std::identity())};
-      const std::vector<int64_t> sizes = each(stored->listed(), std::identity());
+      ShapeChoices choices{.usual = copy_.each(stored->usual(), std::identity())};
+      const std::vector<int64_t> sizes = copy_.each(stored->listed(), std::identity());
       expect(rank > 0 && sizes.size() % rank == 0 && (choices.usual.empty() || choices.usual.size() == rank),
              "a default or listed shape does not fit its input");
       for (size_t at = 0; at < sizes.size(); at += rank) choices.listed.emplace_back(&sizes[at], &sizes[at] + rank);
       declared.shapes[input->name] = std::move(choices);
     }
-    for (const file::Image* image : each(stored_.images(), std::identity())) {
+    for (const file::Image* image : copy_.each(stored_.images(), std::identity())) {
       expect(image->color_space() <= GMILL_COLOR_BGR, "the colour space ", image->color_space(), " is not known");
-      declared.images[image->argument()->str()] = static_cast<gmill_color_space>(image->color_space());
+      declared.images[copy_.text(image->argument())] = static_cast<gmill_color_space>(image->color_space());
     }
     return declared;
   }
@@ -123,20 +109,20 @@ class FunctionReader {
   // For the reader of its step.
   StreamForm read(const file::Stream& stored) {
     StreamForm form{.step = read()};
-    form.states = each(stored.states(), [&](const file::State* state) {
+    form.states = copy_.each(stored.states(), [&](const file::State* state) {
       return State{shape(state->initial()), shape(state->largest())};
     });
     form.capacity = dim(stored.capacity());
-    form.time_axes = each(stored.time_axes(), std::identity());
-    form.timings = each(stored.timings(), [](const file::Timing* timing) {
+    form.time_axes = copy_.each(stored.time_axes(), std::identity());
+    form.timings = copy_.each(stored.timings(), [](const file::Timing* timing) {
       return Timing{timing->axis(),  timing->frames_out(), timing->frames_in(),
                     timing->delay(), timing->lookahead(),  timing->receptive_field()};
     });
     form.flushing = dim(stored.flushing());
-    form.counters = each(stored.counters(), [&](const file::Counter* counter) {
+    form.counters = copy_.each(stored.counters(), [&](const file::Counter* counter) {
       return Counter{dim(counter->symbol()), dim(counter->next())};
     });
-    form.definitions = each(stored.definitions(), [&](const file::Definition* definition) {
+    form.definitions = copy_.each(stored.definitions(), [&](const file::Definition* definition) {
       return Definition{dim(definition->symbol()), dim(definition->value()), dim(definition->bound())};
     });
     check_form(form);
@@ -152,7 +138,7 @@ class FunctionReader {
 
   Dim dim(std::uint64_t index) const { return entry(dims_, index, "size"); }
   Shape shape(const flatbuffers::Vector<std::uint32_t>* indices) const {
-    return each(indices, [&](std::uint32_t index) { return dim(index); });
+    return copy_.each(indices, [&](std::uint32_t index) { return dim(index); });
   }
 
   Body take_body(std::uint32_t index) {
@@ -164,8 +150,8 @@ class FunctionReader {
   }
 
   Attribute read(const file::Attribute& stored) {
-    return {stored.name()->str(), each(stored.numbers(), std::identity()), shape(stored.dims()),
-            each(stored.bodies(), [&](std::uint32_t index) { return take_body(index); })};
+    return {copy_.text(stored.name()), copy_.each(stored.numbers(), std::identity()), shape(stored.dims()),
+            copy_.each(stored.bodies(), [&](std::uint32_t index) { return take_body(index); })};
   }
 
   Function read(const file::Body& stored, bool is_conditional) {
@@ -174,21 +160,23 @@ class FunctionReader {
     nesting_ = 0;
     function.nodes.reserve(stored.nodes()->size());
     function.values.reserve(stored.inputs()->size() + stored.weights()->size() + 2 * function.nodes.capacity());
-    for (const file::Requirement* requirement : *stored.requirements()) {
+    for (const file::Requirement* requirement : copy_.items(stored.requirements())) {
       function.constraints.require(enumerator<Relation>(requirement->relation(), "relation"), dim(requirement->left()),
-                                   dim(requirement->right()), requirement->subject()->string_view());
+                                   dim(requirement->right()), copy_.text(requirement->subject()));
     }
-    for (const file::Input* input : *stored.inputs()) {
-      function.add_input(input->name()->str(), {enumerator<DType>(input->type(), "type"), shape(input->shape())});
+    for (const file::Input* input : copy_.items(stored.inputs())) {
+      function.add_input(copy_.text(input->name()), {enumerator<DType>(input->type(), "type"), shape(input->shape())});
     }
-    for (const std::uint32_t index : *stored.weights()) function.add_weight(entry(weights_, index, "weight"));
-    for (const file::Node* node : *stored.nodes()) {
+    for (const std::uint32_t index : copy_.items(stored.weights()))
+      function.add_weight(entry(weights_, index, "weight"));
+    for (const file::Node* node : copy_.items(stored.nodes())) {
       const auto attributes =
-          each(node->attributes(), [&](const file::Attribute* attribute) { return read(*attribute); });
-      function.add_node(make_op(node->op()->string_view(), attributes), each(node->inputs(), std::identity()),
-                        each(node->sources(), [](const flatbuffers::String* name) { return name->str(); }));
+          copy_.each(node->attributes(), [&](const file::Attribute* attribute) { return read(*attribute); });
+      function.add_node(make_op(copy_.text(node->op()), attributes), copy_.each(node->inputs(), std::identity()),
+                        copy_.each(node->sources(), [&](const flatbuffers::String* name) { return copy_.text(name); }));
     }
-    for (const file::Output* output : *stored.outputs()) function.add_output(output->name()->str(), output->value());
+    for (const file::Output* output : copy_.items(stored.outputs()))
+      function.add_output(copy_.text(output->name()), output->value());
     for (unsigned i = 0; i < stored.inputs()->size(); ++i) {
       if (const int update = stored.inputs()->Get(i)->update(); update != -1) function.set_update(i, update);
     }
@@ -197,14 +185,15 @@ class FunctionReader {
 
   const file::Function& stored_;
   const Weights& weights_;
+  Allowance& copy_;
   Shape symbols_, dims_;
   std::vector<std::pair<Body, int>> bodies_;  // With how deep each goes.
   int nesting_ = 0;
 };
 
-Reloadable read_reloadable(const file::Reloadable& stored, const Weights& weights) {
-  Reloadable read{FunctionReader(*stored.derivation(), weights).read(),
-                  each(stored.stored(), [&](std::uint32_t index) { return entry(weights, index, "weight"); })};
+Reloadable read_reloadable(const file::Reloadable& stored, const Weights& weights, Allowance& copy) {
+  Reloadable read{FunctionReader(*stored.derivation(), weights, copy).read(),
+                  copy.each(stored.stored(), [&](std::uint32_t index) { return entry(weights, index, "weight"); })};
   const Function& derivation = read.derivation;
   const auto fills = [&](const Output& output, const auto& weight) {
     return derivation.type(output.value) == weight->type && byte_size(weight->type) == std::ssize(weight->bytes);
@@ -217,26 +206,28 @@ Reloadable read_reloadable(const file::Reloadable& stored, const Weights& weight
 }
 
 Module read_description(std::span<const std::byte> description, const SharedBytes& data) {
-  // Tables can be shared, so a count of them bounded by the size also bounds the work that a small file can cause.
+  // Tables can be shared, so their count is bounded by the size.
   const flatbuffers::Verifier::Options limits{.max_tables =
                                                   static_cast<flatbuffers::uoffset_t>(description.size() / 4)};
   flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(description.data()), description.size(), limits);
   expect(file::VerifyGraphBuffer(verifier), "its description is malformed");
 
   const file::Graph& graph = *file::GetGraph(description.data());
-  const Weights weights = each(graph.weights(), [&](const file::Weight* stored) {
+  Allowance copy(description.size());
+  const Weights weights = copy.each(graph.weights(), [&](const file::Weight* stored) {
     const std::uint64_t offset = stored->offset(), size = stored->size();
     expect(offset % alignment == 0 && offset <= data.bytes.size() && size <= data.bytes.size() - offset,
            "a weight lies outside the file");
     TensorType type{enumerator<DType>(stored->type(), "type"),
-                    each(stored->shape(), [](int64_t size) { return Dim(size); }),
+                    copy.each(stored->shape(), [](int64_t size) { return Dim(size); }),
                     enumerator<Storage>(stored->storage(), "storage")};
     return std::make_shared<const Weight>(std::move(type), data.bytes.subspan(offset, size), data.owner);
   });
-  return {
-      each(graph.functions(), [&](const file::Function* stored) { return FunctionReader(*stored, weights).read(); }),
-      graph.single_thread(), flatbuffers::GetString(graph.target()),
-      each(graph.reloadables(), [&](const file::Reloadable* stored) { return read_reloadable(*stored, weights); })};
+  return {copy.each(graph.functions(),
+                    [&](const file::Function* stored) { return FunctionReader(*stored, weights, copy).read(); }),
+          graph.single_thread(), flatbuffers::GetString(graph.target()),
+          copy.each(graph.reloadables(),
+                    [&](const file::Reloadable* stored) { return read_reloadable(*stored, weights, copy); })};
 }
 
 }  // namespace

@@ -8,8 +8,8 @@
 namespace gmill {
 namespace {
 
-// Far above what real models reach. It keeps the work on any one size bounded.
-constexpr int64_t max_weight = 1 << 16;
+// Far above what real models reach. They bound the work on any one size, and the stack that it takes.
+constexpr int64_t max_weight = 1 << 16, max_depth = 128;
 
 size_t mix(size_t hash, size_t value) { return std::rotl(hash ^ value, 27) * 0x9e3779b97f4a7c15U + 1; }
 
@@ -19,8 +19,9 @@ std::strong_ordering order_monomials(const Term& a, const Term& b) {
                                                 [](const auto& x, const auto& y) { return order(*x, *y); });
 }
 
-void limit(int64_t weight) {
-  if (weight > max_weight) fail(GMILL_UNSUPPORTED, "a size is too complicated an expression; fix the input shapes");
+void limit(int64_t weight, int64_t depth = 0) {
+  if (weight > max_weight || depth > max_depth)
+    fail(GMILL_UNSUPPORTED, "a size is too complicated an expression; fix the input shapes");
 }
 
 std::string to_string(const Atom& atom) {
@@ -90,9 +91,10 @@ Dim DimAlgebra::sum(std::vector<Term> terms) {
     for (const auto& atom : term.atoms) {
       merged.hash = mix(merged.hash, atom->hash);
       merged.weight += atom->weight;
+      merged.depth = std::max(merged.depth, atom->depth);
     }
   }
-  limit(merged.weight);
+  limit(merged.weight, merged.depth);
   if (!merged.terms.empty()) result.terms_ = std::make_shared<Dim::Terms>(std::move(merged));
   return result;
 }
@@ -105,7 +107,9 @@ Dim DimAlgebra::opaque(DimOp op, std::vector<Dim> operands) {
     if (i > 0) atom.range = combine_ranges(op, atom.range, operands[i].range());
     atom.hash = mix(atom.hash, operands[i].hash());
     atom.weight += weight(operands[i]);
+    if (operands[i].terms_) atom.depth = std::max(atom.depth, operands[i].terms_->depth);
   }
+  atom.depth += std::ssize(operands) - 1;  // Walking it takes one operand off at each level.
   if (atom.range.min == atom.range.max) return atom.range.min;
   atom.operands = std::move(operands);
   return from_atom(std::move(atom));

@@ -14,7 +14,7 @@ struct Atom {
   std::vector<Dim> operands;
   Range range;  // Unused for a symbol, whose range may still narrow.
   size_t hash = 0;
-  int64_t weight = 1;  // The size of its expression tree.
+  int64_t weight = 1, depth = 0;  // The size and the height of its expression tree.
 };
 
 struct Term {
@@ -25,7 +25,7 @@ struct Term {
 struct Dim::Terms {
   std::vector<Term> terms;  // Sorted by degree, then by atoms. None is constant.
   size_t hash = 0;
-  int64_t weight = 0;
+  int64_t weight = 0, depth = 0;
 };
 
 struct DimAlgebra {

@@ -5,6 +5,7 @@
 
 #include "runtime/ir/size_limit.hpp"
 #include "runtime/ops/loop.hpp"
+#include "runtime/ops/pool.hpp"
 
 namespace gmill {
 namespace {
@@ -22,9 +23,17 @@ bool is_worth_sharing(const Executor::Cost& cost, bool follows_shared) {
   return cost.flops / 8 + cost.activation_bytes / 2 + cost.weight_bytes / 2 > (follows_shared ? 32 : 96) * 1024;
 }
 
-// Each takes a few milliseconds.
-int64_t slice_count(const Executor::Cost& cost, int threads) {
-  const int64_t for_one_thread = (cost.flops / 32 + cost.activation_bytes + cost.weight_bytes) / (16 << 20);
+// Each takes a few milliseconds. Views and pools go over the same memory many times, which the cost leaves out.
+int64_t slice_count(const Op& op, const Sizes& sizes, const Executor::Cost& cost, int threads) {
+  int64_t visits = 0;
+  for (const Operand& input : sizes.inputs) visits += input.count();
+  if (const Pool* pool = op.as<Pool>()) {
+    int64_t taps = 1;
+    for (const Window& window : pool->windows) taps *= window.size;
+    visits = flops_of(sizes.outputs[0].count(), taps) / 2;
+  }
+  const int64_t for_one_thread =
+      (cost.flops / 32 + visits / 4 + cost.activation_bytes + cost.weight_bytes) / (16 << 20);
   return for_one_thread < threads ? 1 : 1 + for_one_thread / threads;
 }
 
@@ -203,6 +212,7 @@ void Executor::resize_stage(size_t task) {
   stage.tasks = work.tasks;
   stage.is_shared =
       machine_.threads() > 1 && work.tasks > 1 && is_worth_sharing(cost, task > 0 && stages_[task - 1].is_shared);
+  stage.slices = work.tasks > 1 ? slice_count(node.op, sizes, cost, stage.is_shared ? machine_.threads() : 1) : 1;
   machine_.provide(work.scratch, stage.is_shared);
   if (stage.chain >= 0) resize_member(task, sizes, work);
 }
@@ -258,11 +268,10 @@ void Executor::run_stages(size_t first, size_t last) {
   const Frame frame{bases_.data()};
   size_t task = first;
   const auto run_stage = [&] {
-    const auto& [step, tasks, is_shared, chain] = stages_[task];
+    const auto& [step, tasks, slices, is_shared, chain] = stages_[task];
     if (chain >= 0 && run_chain(task)) return;
     if (tasks == 0) return;
     if (machine_.canceller.callback.function) {
-      const int64_t slices = slice_count(costs_[task], is_shared ? machine_.threads() : 1);
       if (slices > 1) return machine_.run_in_slices(*step, frame, tasks, is_shared, slices);
       machine_.canceller.poll();
     }

@@ -14,6 +14,7 @@ class Executor {
   struct Stage {
     std::unique_ptr<Step> step;
     int64_t tasks = 0;
+    int64_t slices = 1;  // Into which it is cut if the host may cancel.
     bool is_shared = false;
     int chain = -1;  // The one that it belongs to.
   };

@@ -61,6 +61,23 @@ def test_one_long_step_is_cut_into_slices_that_change_no_bit(threads):
     assert_close(run(context, x), x @ w)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = MaxPool<kernel_shape = [200, 200]>(x)",
+        "s = Constant<value_ints = [1, 2000, 400, 400]>() e = Expand(x, s) y = ReduceMax<axes = [1]>(e)",
+    ],
+    ids=["pool", "view"],
+)
+def test_a_step_that_reads_its_input_many_times_is_cut_into_slices(body):
+    context = new_context(compiled(model_of(f"f (float[1, 1, 400, 400] x) => (float[1, 1, a, b] y) {{ {body} }}")))
+    callback, _ = after(4)
+    c.context_set_thread_count(context, 1)
+    c.context_set_cancel_callback(context, callback, None)
+    with fails(CANCELLED, "cancelled"):
+        run(context, normal(1, 1, 400, 400))
+
+
 def test_a_stream_can_be_cancelled():
     options = api.new_options()
     c.compile_options_set_stream_axis(options, "x", 0)

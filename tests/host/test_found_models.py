@@ -20,7 +20,7 @@ ITEMS = """f (float[2000000000] x) => (float[a] y) <int64 two = {2}, int64 zero 
     y = SequenceAt(items, zero)
 }"""
 COORDINATES = f"f (float[2, 2] x, int64[1, {2**63 - 1}] i) => (float[a] y) {{ y = GatherND<batch_dims = 1>(x, i) }}"
-TIMELESS = "f (float[n] x, float[6] z) => (float[n] y) { s = Shape(x) y = Reshape(z, s) }"
+TIMELESS = "f (float[n] x, float[m] z) => (float[n] y) { s = Shape(x) y = Reshape(z, s) }"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """What a model or its data ask for is bounded and checked."""
 
-from ctypes import c_size_t
-
 import graphmill
 import numpy as np
 import onnx
@@ -12,15 +10,6 @@ from tests.support.arrays import normal
 from tests.support.c_api import c, compiled, fails, new_context, run
 from tests.support.small_models import COUNTING, LAYERS, model_of
 from tools.common.binding import Failed, shapes_of
-
-c.raw.gmill_memory_in_use.restype = c_size_t
-
-
-@pytest.fixture
-def allow():
-    """Sets the memory limit to some bytes more than are in use."""
-    yield lambda size: c.raw.gmill_set_memory_limit(c_size_t(c.raw.gmill_memory_in_use() + size))
-    c.raw.gmill_set_memory_limit(c_size_t(-1))
 
 
 def new_stream():
@@ -102,25 +91,26 @@ SUM_OF_A_TABLE = """f (float x) => (float y) <float zero = {0}, float one = {1},
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (doubling(60), "over 1000000 operations"),
+        (doubling(25), "over 1000000 operations"),
         (doubling(200), "nest too deeply"),
         (filled(*[1] * 9), "the most is 8"),
         (filled(*[1] * 13), "the most is 12"),
         (filled(2**62, 2**62), "too large|overflow"),
         (filled(*[2**31 - 1] * 3), "too large|overflow"),
-        (filled(2**30, 2**30), "memory"),
+        (filled(2**30, 2**30), "the most is 1099511627776 elements"),
+        (filled(2**20, 2**20), "memory"),
         (SUM_OF_A_TABLE, "a constant of .* bytes"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_small_model_that_asks_too_much_is_refused(text, words):
     with pytest.raises(Failed, match=words):
         run(new_context(compiled(model_of(text))), np.array(1, np.float32))
 
 
-def test_branches_nest_thirty_deep():
-    context = graphmill.compile(model_of(nested(30))).context()
-    assert context.run({"x": np.float32(2), "go": np.array(True)})["y30"] == -2
+def test_branches_nest_sixteen_deep():
+    context = graphmill.compile(model_of(nested(16))).context()
+    assert context.run({"x": np.float32(2), "go": np.array(True)})["y16"] == -2
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"])

@@ -69,6 +69,16 @@ TEST_CASE("A file with any one bit flipped is refused") {
   }
 }
 
+TEST_CASE("A small file that names one long text many times is refused") {
+  Function f{"main"};
+  const ValueId x = f.add_input("x", {DType::F32, {2}});
+  f.add_output("y", f.add_node(Concat{0}, {x, x}, std::vector(2000, std::string(8000, 'a')))[0]);
+  const Bytes file = file_of(f);
+  CHECK(file.size() < 20'000);
+  CHECK(status_of_opening(file) == GMILL_INVALID_FILE);
+  CHECK(std::string_view(gmill_last_error()).ends_with("repeats itself too often"));
+}
+
 TEST_CASE("The checksum of pieces, which uses the widest vectors, is that of the whole") {
   Dice dice(0);
   Bytes whole(100'000);

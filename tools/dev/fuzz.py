@@ -14,7 +14,7 @@ _SEEDS, _CORPUS = STATE / "fuzz/seeds", STATE / "fuzz/corpus"
 
 # Loops would count as new for each new trip count, and a model seldom survives more than two changes.
 _FLAGS = ["-use_counters=0", "-mutate_depth=2", "-entropic_scale_per_exec_time=1", "-max_len=16384"]
-_FLAGS += ["-timeout=60", "-report_slow_units=60", "-print_final_stats=1"]
+_FLAGS += ["-timeout=60", "-malloc_limit_mb=256", "-report_slow_units=60", "-print_final_stats=1"]
 # Stacks for each allocation would halve the speed. Clang links libFuzzer's C++ library before the sanitizer's runtime.
 _OPTIONS = "malloc_context_size=0 detect_stack_use_after_return=0 quarantine_size_mb=32 verify_asan_link_order=0"
 
