@@ -16,7 +16,7 @@ struct Panels {
   int64_t size = 0;    // From one matrix to the next.
 
   constexpr Panels() = default;
-  constexpr Panels(int64_t depth, int64_t columns)
+  [[gnu::always_inline]] constexpr Panels(int64_t depth, int64_t columns)
       : width(columns > 8   ? panel_width
               : columns > 4 ? 8
               : columns > 2 ? 4
@@ -28,7 +28,7 @@ struct Panels {
     size = stride * ceil_div(columns, panel_width);
   }
 
-  constexpr int64_t offset(int64_t row, int64_t column) const {
+  [[gnu::always_inline]] constexpr int64_t offset(int64_t row, int64_t column) const {
     return column / panel_width * stride + row * width + column % panel_width;
   }
 };

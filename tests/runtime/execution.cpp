@@ -86,9 +86,10 @@ Function branch(const Dim& size, const If& op) {
 TEST_CASE("The trap sees allocations: the program's, the library's and those of other threads") {
   CHECK(allocations_in([] {}) == 0);
   CHECK(allocations_in([] { std::free(kept(std::malloc(1))); }) == 1);
-  CHECK(allocations_in([] { std::free(kept(std::aligned_alloc(64, 64))); }) == 1);
   CHECK(allocations_in([] { ::operator delete(kept(::operator new(1))); }) == 1);
-#if !defined(__SANITIZE_ADDRESS__)
+  // A sanitizer's hooks are counted for each thread, and miss some functions.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  CHECK(allocations_in([] { std::free(kept(std::aligned_alloc(64, 64))); }) == 1);
   const auto in_thread = [](int count) {
     return allocations_in([&] {
       std::thread([=] {

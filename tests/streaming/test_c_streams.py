@@ -237,6 +237,7 @@ def test_real_offline_models_are_real_time(watch, models, file, bounds):
     assert watch(graph, bounds.values(), FIXED_LATENCY) == CLEAN
 
 
+@pytest.mark.no_sanitizer("Its host stands in for malloc.")
 def test_the_guarantee_needs_the_single_thread_target(watch):
     graph = graphmill.compile(MODELS["history"], states={"t": "s"})
     assert watch(graph, [(1, 2, 8)]) == {"obstacle": "the graph was not compiled for the single-thread target"}
