@@ -44,6 +44,7 @@ pass_sources = files(
 streaming_sources = files(
   'streaming/attention.cpp',
   'streaming/derive.cpp',
+  'streaming/diagonals.cpp',
   'streaming/movement.cpp',
   'streaming/periodic.cpp',
   'streaming/scans.cpp',

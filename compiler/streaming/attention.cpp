@@ -8,6 +8,7 @@
 #include "compiler/builder/elementwise.hpp"
 #include "compiler/builder/movement.hpp"
 #include "compiler/builder/producers.hpp"
+#include "compiler/streaming/diagonals.hpp"
 #include "compiler/streaming/periodic.hpp"
 #include "compiler/streaming/translation.hpp"
 #include "runtime/ops/lines.hpp"
@@ -51,6 +52,7 @@ struct Band {
   Shape heads;  // The leading axes of the biases.
   std::vector<float> biases;
 
+  bool operator==(const Band&) const = default;
   int64_t width() const { return *back + ahead + 1; }
   float at(int64_t head, int64_t distance) const {
     if (distance > ahead || (back && -distance > *back)) return hidden;
@@ -58,10 +60,12 @@ struct Band {
   }
 };
 
-Band band_of_mask(const Site& site, int64_t frames, std::optional<int64_t> causal_offset) {
+// Absent if the mask is no band.
+std::optional<Band> band_of_mask(const Site& site, int64_t frames, std::optional<int64_t> causal_offset) {
   Builder builder;
   const Tensor mask = sample(site.offline, site.node.inputs[3], site.length, frames, builder);
   if (!mask) fail(GMILL_UNSUPPORTED, "its mask depends on the data");
+  if (!has_constant_diagonals(mask)) return std::nullopt;
   const int64_t keys = mask.size(-1).value(), queries = mask.size(-2).value(), middle = queries / 2;
   const auto row = [&](int64_t query) {
     const Tensor one = one_row(mask, mask.rank() - 2, query);
@@ -87,10 +91,11 @@ Band band_of_mask(const Site& site, int64_t frames, std::optional<int64_t> causa
   for (auto head = central.begin(); band.back && head != central.end(); head += keys)
     band.biases.insert(band.biases.end(), head + seen.min, head + seen.max + 1);
 
-  for (const int64_t query : {int64_t{0}, int64_t{1}, middle / 3, middle - 1, middle, middle + 1, queries - 1}) {
+  // These two rows cross every diagonal.
+  for (const int64_t query : {int64_t{0}, queries - 1}) {
     const std::vector<float> values = row(query);
     for (int64_t i = 0; i < std::ssize(values); ++i)
-      if (values[i] != band.at(i / keys, i % keys - query)) fail(GMILL_UNSUPPORTED, not_a_band);
+      if (values[i] != band.at(i / keys, i % keys - query)) return std::nullopt;
   }
   return band;
 }
@@ -102,13 +107,19 @@ Band band_of(const Site& site, const Attention& op) {
     return {.ahead = *offset};
   }
   // A mask that is cut from a stored one exists only for short inputs.
-  for (int64_t frames = 1 << 17;; frames /= 2) {
+  const Range lengths = site.length.range();
+  for (int64_t frames = std::min<int64_t>(1 << 17, lengths.max);; frames /= 2) {
     try {
-      return band_of_mask(site, std::min(frames, site.length.range().max), offset);
-    } catch (const Error& error) {
-      if (frames <= site.length.range().min || site.length.range().min > 1 << 10) throw;
+      const std::optional<Band> band = band_of_mask(site, frames, offset);
+      if (!band) break;
+      // A band that follows the length of the input shows at a second one.
+      if (band != band_of_mask(site, std::clamp(lengths.min, frames - frames / 8, frames), offset)) break;
+      return *band;
+    } catch (const Error&) {
+      if (frames <= lengths.min || lengths.min > 1 << 10) throw;
     }
   }
+  fail(GMILL_UNSUPPORTED, not_a_band);
 }
 
 // The mask for `queries` that begin `shift` keys into `keys`, as a view of one line.

@@ -121,6 +121,51 @@ def test_what_cannot_stream_is_refused_with_its_node(layer, node, reason):
         net.compile(y)
 
 
+def masked(net, x, is_seen):
+    keys = layers.positions(net, x)
+    seen = is_seen(net, net("Unsqueeze", keys, [1]), keys, layers.length(net, x))
+    scores = x.permute(0, 2, 1) @ x + net("Where", seen, 0.0, -1e9)
+    return (net("Softmax", scores) @ x.permute(0, 2, 1)).permute(0, 2, 1)
+
+
+@pytest.mark.parametrize(
+    "is_seen",
+    [
+        lambda net, q, k, _: net("Or", net("LessOrEqual", k, q), net("Equal", q, 5)),
+        lambda net, q, k, _: net("Or", net("LessOrEqual", k, q), net("Equal", q, 70000)),
+        lambda net, q, k, _: net("Xor", net("LessOrEqual", k, q), net("And", net("Equal", q, 9), net("Equal", k, 3))),
+        lambda net, q, k, n: net("Or", net("LessOrEqual", k, q), net("Equal", q + 5, n)),
+        lambda net, q, k, n: net("LessOrEqual", net("Abs", k - q) * 1000, n),
+    ],
+    ids=["early query", "late query", "one hole", "from the end", "growing band"],
+)
+def test_a_mask_that_is_nearly_a_band_is_refused(is_seen):
+    net = Signals()
+    with pytest.raises(graphmill.UnsupportedError, match="distance from query to key"):
+        net.compile(masked(net, net.signal(C), is_seen))
+
+
+def test_a_causal_mask_may_compare_positions():
+    net = Signals()
+    assert check(net, masked(net, net.signal(C), lambda net, q, k, _: net("Less", k, q + 1))) > 0
+
+
+@pytest.mark.parametrize("has_flaw", [False, True])
+def test_a_stored_mask_is_checked_whole(has_flaw):
+    net, table = Signals(), np.tri(256, dtype=bool)
+    table[200, 201] = has_flaw
+
+    def corner(net, _q, _k, length):
+        return net("Slice", table, [0, 0], net("Concat", length, length, axis=0))
+
+    y = masked(net, net.signal(C), corner)
+    if has_flaw:
+        with pytest.raises(graphmill.UnsupportedError, match="distance from query to key"):
+            net.compile(y)
+    else:
+        assert check(net, y) > 0
+
+
 def test_contexts_still_run_the_whole_input():
     net = Signals()
     y = layers.u_net(net, net.signal(C))
