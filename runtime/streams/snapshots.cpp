@@ -90,8 +90,9 @@ void Stream::check_fits(std::span<const int64_t> words, const std::vector<Store>
 }
 
 void Stream::restore(std::span<const int64_t> words) {
-  expect_prepared();
+  // Even a stream that is not prepared can tell another's snapshot.
   check_fits(words, stores_);
+  expect_prepared();
   const std::span counters = words.subspan(2, progress_.counters().size());
   const std::span phases = words.subspan(2 + counters.size(), outputs_.size());
   for (size_t i = 0; i < phases.size(); ++i) {

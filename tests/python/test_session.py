@@ -28,6 +28,7 @@ def model(write_model):
 def test_a_usual_script(model):
     def script(ort):
         options = ort.SessionOptions()
+        options.enable_profiling = False
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.execution_mode = ort.ExecutionMode.ORT_SEQUENTIAL

@@ -45,6 +45,28 @@ def test_wrong_snapshots_change_nothing():
         assert stream.snapshot() == snapshot
 
 
+def test_a_stream_that_has_seen_no_shapes_keeps_what_it_was_restored_to():
+    net, graph, _ = made(centred)
+    first, other, second, third = graph.stream(), made(causal)[1].stream(), graph.stream(), graph.stream()
+    chunk = net.feed(9)
+    start = first.push(chunk)
+    other.push(chunk)
+    snapshot = first.snapshot()
+    second.restore(snapshot[:-8])
+    second.restore(snapshot)
+    for wrong in other.snapshot(), b"junk":
+        with pytest.raises(graphmill.InvalidArgumentError, match="not of a stream"):
+            second.restore(wrong)
+    with pytest.raises(graphmill.InvalidShapeError, match="prepared first"):
+        second.reset(0)
+    assert second.snapshot() == snapshot
+    np.testing.assert_equal(second.push(chunk), first.push(chunk))
+    third.restore(snapshot)
+    third.reset()
+    assert third.snapshot() == b""
+    np.testing.assert_equal(third.push(chunk), start)
+
+
 def test_settling_is_a_long_silence():
     net, graph, reference = made(centred)
     stream, inputs = graph.stream(fixed_latency=True), net.feed(60)

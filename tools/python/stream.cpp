@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace gmill::tools {
 namespace {
@@ -24,6 +25,12 @@ nb::object array_of(const gmill_tensor& tensor) {
   const DenseArray array(tensor);
   if (array.size() > 0) std::memcpy(array.data(), tensor.data, array.size());
   return nb::borrow(array.object());
+}
+
+// The copy is aligned.
+gmill_status restore_from(gmill_stream* stream, std::string_view bytes) {
+  const Copy copy({.type = GMILL_UINT8, .data = const_cast<char*>(bytes.data()), .size = bytes.size()});
+  return gmill_stream_restore(stream, copy.words.data(), bytes.size());
 }
 
 }  // namespace
@@ -137,8 +144,9 @@ void Stream::settle(nb::handle silence, size_t repeats) {
 
 void Stream::reset(std::optional<size_t> lane) {
   const auto turn = take_turn(mutex_);
-  if (!lane) streamer_.when_prepared([this] { check(gmill_stream_reset(streamer_.handle())); });
-  if (lane && streamer_.is_prepared()) check(gmill_stream_reset_lane(streamer_.handle(), *lane));
+  if (!lane) waiting_snapshot_.clear();
+  if (!streamer_.is_prepared() && waiting_snapshot_.empty()) return;
+  check(lane ? gmill_stream_reset_lane(streamer_.handle(), *lane) : gmill_stream_reset(streamer_.handle()));
 }
 
 nb::dict Stream::states() {
@@ -162,11 +170,11 @@ nb::dict Stream::states() {
   return all;
 }
 
-// A stream that has seen no shapes is at its start, which an empty snapshot stands for.
+// A stream that has seen no shapes is where it was restored to, or at its start, which an empty snapshot stands for.
 nb::bytes Stream::snapshot() {
   const auto turn = take_turn(mutex_);
   size_t size = 0;
-  if (!streamer_.is_prepared()) return nb::bytes("");
+  if (!streamer_.is_prepared()) return nb::bytes(waiting_snapshot_.data(), waiting_snapshot_.size());
   check(gmill_stream_get_snapshot_size(streamer_.handle(), &size));
   std::vector<int64_t> words(size / sizeof(int64_t));
   check(gmill_stream_snapshot(streamer_.handle(), words.data(), size, &size));
@@ -176,9 +184,13 @@ nb::bytes Stream::snapshot() {
 void Stream::restore(const nb::bytes& snapshot) {
   if (snapshot.size() == 0) return reset(std::nullopt);
   const auto turn = take_turn(mutex_);
-  const Copy copy({.type = GMILL_UINT8, .data = const_cast<char*>(snapshot.c_str()), .size = snapshot.size()});
-  streamer_.when_prepared(
-      [this, copy] { check(gmill_stream_restore(streamer_.handle(), copy.words.data(), copy.tensor.size)); });
+  const std::string_view bytes(snapshot.c_str(), snapshot.size());
+  const gmill_status status = restore_from(streamer_.handle(), bytes);
+  if (streamer_.is_prepared() || status != GMILL_INVALID_SHAPE) return check(status);
+  waiting_snapshot_ = bytes;
+  streamer_.when_prepared([this] {
+    if (!waiting_snapshot_.empty()) check(restore_from(streamer_.handle(), std::exchange(waiting_snapshot_, {})));
+  });
 }
 
 }  // namespace gmill::tools

@@ -37,6 +37,7 @@ class Stream {
   std::mutex mutex_;
   SignalWatch signals_;
   Streamer streamer_;
+  std::string waiting_snapshot_;  // To restore once the shapes are known.
   std::vector<nb::object> input_names_, output_names_;
 };
 

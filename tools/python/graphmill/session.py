@@ -48,6 +48,8 @@ class SessionOptions:
     enable_cpu_mem_arena: bool = True
     enable_mem_pattern: bool = True
     enable_mem_reuse: bool = True
+    enable_profiling: bool = False
+    profile_file_prefix: str = "onnxruntime_profile_"
     use_deterministic_compute: bool = False
     log_verbosity_level: int = 0
     logid: str = ""
