@@ -142,7 +142,8 @@ def test_steps_without_shaders_run_on_the_cpu_and_inspect_says_why(write_model, 
 def test_the_command_lists_devices_and_checks_one(command, affine):
     first = graphmill.devices()[1]
     assert first.description in command("devices").stdout
-    assert "agrees" in command("check", affine, "--shape", "x=5x3", "--device", first.name).stdout
+    for form in [], ["--against", "float32"], ["--optimize", "none"]:
+        assert "agrees" in command("check", affine, "--shape", "x=5x3", "--device", first.name, *form).stdout
     assert "float16 storage needs a GPU" in command("run", affine, "--random", "--storage", "float16", code=5).stderr
 
 

@@ -25,14 +25,14 @@ def assert_says(result, *patterns):
     ("reader", "kind", "other"),
     [
         (["compile", "bad", "-o", "out.gmill"], "ONNX", "graph.gmill"),
-        (["inspect", "bad"], "graph", "model.onnx"),
+        (["inspect", "bad.gmill"], "graph", "model.onnx"),
         (["run", "graph.gmill", "-i", "x=bad"], r"\.npy", "model.onnx"),
     ],
     ids=["model", "graph", "array"],
 )
 def test_bad_files(command, graph, tmp_path, reader, kind, other):
     good = (tmp_path / {"compile": "model.onnx", "inspect": "graph.gmill", "run": "x.npy"}[reader[0]]).read_bytes()
-    bad = tmp_path / "bad"
+    bad = tmp_path / ("bad.gmill" if kind == "graph" else "bad")
     assert_says(command(*reader, code=BAD_FILE), "bad", "No such file")
     for contents, patterns in [
         (b"", ["empty"]),
@@ -116,3 +116,23 @@ def test_an_output_path_that_cannot_be_written(command, affine):
 
 def test_no_subcommand_prints_the_help(command):
     assert_says(command(code=USAGE), "compile", "run", "inspect", "bench")
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("compile model.onnx -o x.h", ".c, .cc or .cpp"),
+        ("combine model.onnx -o x.o", ".gmill"),
+        ("run model.onnx --random -o y.npy", "a folder"),
+        ("inspect model.onnx --dot g.SVG", "dot -Tsvg"),
+        ("stream model.onnx in.wav -o out.flac", "a .wav file"),
+        ("bench model.onnx --trace t.html", "a .json file"),
+    ],
+)
+def test_an_output_cannot_be_named_for_another_format(command, affine, tmp_path, line, advice):
+    assert_says(command(*line.split(), code=USAGE), "another format", advice)
+    assert list(tmp_path.iterdir()) == [affine]
+
+
+def test_the_help_lists_choices(command):
+    assert "--precision f32|half" in command("compile", "--help").stdout

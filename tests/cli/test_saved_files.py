@@ -124,3 +124,48 @@ def test_a_sound_takes_the_form_of_its_input(taken, tmp_path):
     assert_array_equal(taken("double[1, n]", "a.flac"), SOUND.mean(1)[None])
     assert "is a sound of 5000 frames, but must be float32 [1, 512]" in taken("float[1, 512]", "a.flac", code=5)
     assert "8000 samples a second" in taken("float[n]", "a.flac", "--rate", 16000, code=5)
+
+
+@pytest.mark.parametrize("form", ["WAV", "WAVEX", "RF64", "W64", "AIFF", "AU"])
+def test_a_truncated_sound_is_refused(taken, tmp_path, form):
+    soundfile.write(path := tmp_path / "a.wav", SOUND, 8000, format=form)
+    assert_array_equal(taken("float[n, 2]", path.name), SOUND)
+    path.write_bytes(path.read_bytes()[:-4])
+    assert "truncated" in taken("float[n, 2]", path.name, code=3)
+
+
+@pytest.mark.parametrize("length", [0x7FFFF000, 0x80000000, 0xFFFFFFFF])
+def test_a_sound_of_unknown_length(taken, tmp_path, length):
+    soundfile.write(path := tmp_path / "a.wav", SOUND, 8000)
+    file, unknown = path.read_bytes(), struct.pack("<I", length)
+    path.write_bytes(file[:4] + unknown + file[8:40] + unknown + file[44:])
+    assert_array_equal(taken("float[n, 2]", path.name), SOUND)
+
+
+def test_numbers_fill_the_shape_of_their_input(taken):
+    for declared, shape in ("2, 3", (2, 3)), ("n, 3", (2, 3)), ("n, m", (1, 6)):
+        assert_array_equal(taken(f"float[{declared}]", "x=0,1,2,3,4,5"), X.reshape(shape), strict=True)
+    assert "has shape [4]" in taken("float[n, 3]", "x=0,1,2,3", code=5)
+
+
+def test_a_tensor_keeps_its_name_beside_one_that_is_unknown(command, write_model, tmp_path):
+    model = write_model("g (float a, float b) => (float y) { y = Sub(a, b) }")
+    for index, (name, value) in enumerate([("b", 1), ("old", 10)]):
+        onnx.save_tensor(onnx.numpy_helper.from_array(np.array(value, "f"), name), tmp_path / f"input_{index}.pb")
+    assert json.loads(command("run", model, "-i", ".", "--json").stdout)["outputs"][0]["values"] == [9]
+
+
+def test_the_contents_tell_a_model_from_a_graph(command, affine, tmp_path):
+    affine.rename(tmp_path / "model.bin")
+    command("compile", "model.bin", "-o", "graph.c")
+    command("compile", "model.bin", "-o", "graph.pb")
+    for name in "model.bin", "graph.pb":
+        result = command("run", name, "-i", "x=1,0,0", "-i", "shift=1", "--json")
+        assert json.loads(result.stdout)["outputs"][0]["values"] == [2, 3]
+
+
+def test_a_guess_at_the_scale_of_pixels_is_a_warning(command, write_model, tmp_path):
+    Image.fromarray(PIXELS).save(tmp_path / "a.png")
+    model = write_model("g (float[1, 3, 5, 7] x) => (float[1, 3, 5, 7] y) { y = Neg(x) }")
+    (warning,) = json.loads(command("run", model, "-i", "a.png", "--json").stdout)["warnings"]
+    assert "from 0 to 1" in warning

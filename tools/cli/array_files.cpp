@@ -9,6 +9,7 @@
 #include <set>
 
 #include "runtime/spelling.hpp"
+#include "tools/cli/files.hpp"
 #include "tools/cli/npy.hpp"
 #include "tools/common/compiler.hpp"
 
@@ -64,29 +65,34 @@ NamedArrays read_file_of_arrays(const fs::path& path) {
   }
 }
 
-bool exists(const fs::path& path) {
-  std::error_code absent;
-  return fs::exists(path, absent);
-}
-
-// Published test data often have no names, or those of an earlier form of the model. Their order then decides.
+// Published test data often have no names, or those of an earlier form of the model. Such arrays go, in order, to the
+// arguments that no array names.
 void name_by_order(NamedArrays& arrays, const std::vector<gmill_tensor>& arguments) {
-  const auto is_named = [&](const gmill_tensor& argument) {
-    return std::ranges::count(arrays, argument.name, &NamedArray::name) > 0;
-  };
-  if (arrays.size() != arguments.size() || std::ranges::all_of(arguments, is_named)) return;
-  for (size_t i = 0; i < arrays.size(); ++i) arrays[i].name = arguments[i].name;
+  if (arrays.size() != arguments.size()) return;
+  std::vector<std::string> open;
+  open.reserve(arguments.size());
+  for (const gmill_tensor& argument : arguments) open.emplace_back(argument.name);
+  std::vector<NamedArray*> strays;
+  for (NamedArray& each : arrays) {
+    const auto found = std::ranges::find(open, each.name);
+    if (found == open.end()) {
+      strays.push_back(&each);
+    } else {
+      open.erase(found);
+    }
+  }
+  for (size_t i = 0; i < strays.size(); ++i) strays[i]->name = open[i];
 }
 
 NamedArrays read_folder(const fs::path& folder, const std::vector<gmill_tensor>& arguments, const std::string& role) {
   NamedArrays arrays;
   const auto next = [&] { return folder / (role + "_" + std::to_string(arrays.size()) + ".pb"); };
-  while (tools::exists(next())) arrays.push_back(std::move(read_file_of_arrays(next()).at(0)));
+  while (is_present(next())) arrays.push_back(std::move(read_file_of_arrays(next()).at(0)));
   name_by_order(arrays, arguments);
   if (!arrays.empty()) return arrays;
   const std::vector<std::string> files = npy_file_names(arguments);
   for (size_t i = 0; i < files.size(); ++i) {
-    if (tools::exists(folder / files[i])) arrays.push_back({arguments[i].name, read_array(folder / files[i], "")});
+    if (is_present(folder / files[i])) arrays.push_back({arguments[i].name, read_array(folder / files[i], "")});
   }
   if (arrays.empty() && !files.empty()) {
     throw Failure(GMILL_IO_ERROR, "the folder '" + folder.string() + "' has neither " + role + "_0.pb nor " + files[0]);

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "tools/cli/npy.hpp"
+#include "tools/cli/files.hpp"
 
 namespace gmill::tools {
 namespace {

@@ -183,7 +183,7 @@ Json check_command(const SourceOptions& source, CallOptions call, const CheckOpt
                      "' is a graph file, which has no other form; give its model, or what to expect");
   }
   const bool as_plain = options.against == "float32" || source.optimize == "none";
-  if (call.random && as_plain && !is_narrow(source) && call.backend != "onednn")
+  if (call.random && as_plain && !is_narrow(source) && call.backend != "onednn" && call.device.name == "cpu")
     throw UsageError("these options compare the " + options.against + " form with itself");
   const Checker checker(source, call, options);
   Json runs = Json::array();

@@ -4,8 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/spelling.hpp"
+#include "tools/cli/array_files.hpp"
 #include "tools/cli/commands.hpp"
-#include "tools/cli/npy.hpp"
+#include "tools/cli/files.hpp"
 #include "tools/cli/syntax.hpp"
 
 namespace gmill::tools {
@@ -69,19 +70,19 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, const c
   add_repeated(command, "--export", source.exports, "TENSOR", "Give this tensor too, after the outputs");
   add_repeated(command, "--reloadable", source.reloadable, "WEIGHT", "Let a host replace this weight in the graph");
   command.add_option("--intermediates", source.intermediates, "How large tensors wait for a later step")
-      ->check(CLI::IsMember({"float32", "float16", "bfloat16"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"float32", "float16", "bfloat16"}).description(""))
+      ->type_name("float32|float16|bfloat16");
   command.add_option("--target", source.target, "The widest instructions to use; the graph still runs on every CPU")
-      ->check(CLI::IsMember({"generic", "sse4.2", "avx2", "avx512", "neon"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"generic", "sse4.2", "avx2", "avx512", "neon"}).description(""))
+      ->type_name("generic|sse4.2|avx2|avx512|neon");
   command.add_flag("--strip", source.strip, "Leave out the names of the model's nodes");
   command.add_option("--precision", source.precision, "half does products in 16 bits; the default is f32")
-      ->check(CLI::IsMember({"f32", "half"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"f32", "half"}).description(""))
+      ->type_name("f32|half");
   add_repeated(command, "--keep-float32", source.keep_float32, "LAYER", "Exempt one of the model's nodes from half");
   command.add_option("--optimize", source.optimize, "What to optimize for; the default is speed")
-      ->check(CLI::IsMember({"speed", "size", "none"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"speed", "size", "none"}).description(""))
+      ->type_name("speed|size|none");
   command.add_flag("--single-thread", source.single_thread, "Compile a graph that never uses a second thread");
   return command;
 }
@@ -91,8 +92,8 @@ void add_device_options(CLI::App& command, DeviceChoice& device) {
       .add_option("--device", device.name, "cpu (the default), gpu, gpu:software, or a name from `graphmill devices`")
       ->type_name("NAME");
   command.add_option("--storage", device.storage, "How a GPU holds the results of layers; the default is float32")
-      ->check(CLI::IsMember({"float32", "float16"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"float32", "float16"}).description(""))
+      ->type_name("float32|float16");
 }
 
 void add_input_options(CLI::App& command, CallOptions& call) {
@@ -140,8 +141,8 @@ void add_call_options(CLI::App& command, CallOptions& call) {
   add_input_options(command, call);
   add_image_options(command, call.media);
   command.add_option("--backend", call.backend, "Use oneDNN where it is faster (the default), never, or where it can")
-      ->check(CLI::IsMember({"auto", "none", "onednn"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"auto", "none", "onednn"}).description(""))
+      ->type_name("auto|none|onednn");
   command.add_flag("--check-finite", call.check_finite, "Stop at the first step that gives a NaN or an infinity");
 }
 
@@ -153,11 +154,21 @@ void add_check_options(CLI::App& command, CallOptions& call, CheckOptions& check
                "An expected output or inner tensor, given as an input is");
   command
       .add_option("--against", checking.against, "The form of the model to compare with; the default is unoptimized")
-      ->check(CLI::IsMember({"unoptimized", "float32"}))
-      ->type_name("");
+      ->check(CLI::IsMember({"unoptimized", "float32"}).description(""))
+      ->type_name("unoptimized|float32");
   command.add_option("--tolerance", checking.tolerance, "In relative L2 norm; the default is 1e-4, or 5e-3 in 16 bits")
       ->check(CLI::Range(0.0, 1e30).description(""))
       ->type_name("X");
+}
+
+// A name that promises a well-known format other than the output's `own` would mislead whoever opens the file.
+void expect_format(const std::string& path, std::initializer_list<const char*> own, const char* advice) {
+  const bool is_known =
+      has_extension(path, {".svg", ".png", ".jpg", ".jpeg", ".gif", ".pdf",   ".html", ".dot", ".json", ".csv",
+                           ".npy", ".npz", ".wav", ".flac", ".ogg", ".opus",  ".mp3",  ".m4a", ".aif",  ".aiff",
+                           ".caf", ".au",  ".raw", ".pcm",  ".c",   ".cc",    ".cpp",  ".cxx", ".h",    ".hh",
+                           ".hpp", ".inc", ".o",   ".a",    ".so",  ".dylib", ".dll"});
+  if (is_known && !has_extension(path, own)) throw UsageError("'" + path + "' names another format: " + advice);
 }
 
 int dispatch(int argc, char** argv) {
@@ -254,6 +265,13 @@ int dispatch(int argc, char** argv) {
     std::fputs(app.help().c_str(), stderr);
     return kBadUsage;
   }
+
+  if (compile || combine)
+    expect_format(destination, {".c", ".cc", ".cpp"}, "-o writes a graph file (.gmill), or source (.c, .cc or .cpp)");
+  if (run) expect_format(destination, {}, "-o makes a folder, which gets one NAME.npy for each output");
+  if (inspect) expect_format(destination, {".dot"}, "--dot writes a .dot file, which dot -Tsvg makes a picture of");
+  expect_format(sound.output, {".wav"}, "-o writes a .wav file, which a tool such as sox can convert");
+  expect_format(timing.trace, {".json"}, "--trace writes a .json file, which Perfetto opens");
 
   call.random = call.random || bench;
   Json result;

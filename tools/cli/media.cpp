@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 
 #include "tools/cli/array_files.hpp"
 #include "tools/cli/frames.hpp"
 #include "tools/cli/image.hpp"
+#include "tools/cli/output.hpp"
 #include "tools/cli/sound.hpp"
 #include "tools/cli/syntax.hpp"
 
@@ -70,7 +70,7 @@ Array read_image(const fs::path& path, const Signature& signature, size_t input,
   const bool is_guessed = !is_declared && is_floating(wanted.type);
   const double white = options.white.value_or(is_guessed ? 1 : 255);
   if (is_guessed && !options.white)
-    std::fprintf(stderr, "graphmill: the pixels of '%s' are taken from 0 to 1; --white sets that\n", wanted.name);
+    warn(std::string("the pixels of '") + wanted.name + "' are taken from 0 to 1; --white sets that");
 
   Array array(wanted.type, form.shape);
   const auto* const bytes = reinterpret_cast<const unsigned char*>(pixels.bytes().data());

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cerrno>
 #include <charconv>
-#include <cstring>
 #include <fstream>
 #include <iterator>
+
+#include "tools/cli/files.hpp"
 
 namespace gmill::tools {
 namespace {
@@ -86,10 +86,6 @@ void copy_from_fortran_order(std::string_view data, Array& array) {
 }
 
 }  // namespace
-
-void report_io(const std::string& action, const std::filesystem::path& path) {
-  throw Failure(GMILL_IO_ERROR, "cannot " + action + " '" + path.string() + "': " + std::strerror(errno));
-}
 
 Array parse_npy(std::string_view file) {
   if (file.empty()) reject("it is empty");

@@ -12,7 +12,4 @@ Array parse_npy(std::string_view file);
 
 void write_npy(const std::filesystem::path& path, const Array& array);
 
-// Says that `action`, such as "read", failed for the reason in errno.
-[[noreturn]] void report_io(const std::string& action, const std::filesystem::path& path);
-
 }  // namespace gmill::tools

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "tools/cli/npy.hpp"
+#include "tools/cli/files.hpp"
 
 namespace gmill::tools {
 namespace {

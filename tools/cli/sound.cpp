@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include <charconv>
 #include <cstdio>
 #include <filesystem>
+#include <sstream>
 
 #include "tools/cli/syntax.hpp"
 
@@ -27,6 +29,41 @@ bool put(const void* bytes, size_t size) {
   return std::fwrite(bytes, 1, size, stdout) == size && std::fflush(stdout) == 0;
 }
 
+std::optional<int64_t> number_after(std::string_view label, std::string_view line) {
+  const size_t at = line.find(label);
+  if (at == std::string_view::npos) return std::nullopt;
+  line.remove_prefix(at + label.size());
+  int64_t number = 0;
+  if (std::from_chars(line.data(), line.data() + line.size(), number).ec != std::errc()) return std::nullopt;
+  return number;
+}
+
+// libsndfile reads what there is of a file that was cut short, and says so only in its log.
+bool is_truncated(SNDFILE* file) {
+  // Programs that write to a pipe give a length from here up, for one that they do not know.
+  constexpr int64_t unknown = 0x7F000000;
+  struct Remark {
+    const char *before_declared, *before_found;
+    int64_t padding = 1;  // Some writers count a byte that they leave out.
+  };
+  // For WAV, AIFF, AU and Wave64 in bytes, and for RF64 in frames.
+  constexpr Remark remarks[] = {{"data : ", "(should be "},
+                                {"SSND : ", "(should be "},
+                                {"Data Size   : ", "(should be "},
+                                {"riff : ", "(should be "},
+                                {"'ds64' chunk of ", "frame count ", 0}};
+  std::string log(1 << 14, '\0');
+  log.resize(sf_command(file, SFC_GET_LOG_INFO, log.data(), static_cast<int>(log.size())));
+  std::istringstream lines(log);
+  for (std::string line; std::getline(lines, line);) {
+    for (const auto& [before_declared, before_found, padding] : remarks) {
+      const int64_t declared = number_after(before_declared, line).value_or(unknown);
+      if (declared < unknown && number_after(before_found, line).value_or(declared) < declared - padding) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void Sound::check(bool is_fine, const char* action) const {
@@ -43,6 +80,9 @@ Sound Sound::open(const std::string& path, int rate) {
   // libsndfile would skip the first eight bytes of the samples, which turns 24-bit sound into noise.
   if ((sound.info_.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_RF64 && sound.info_.seekable == 0)
     throw Failure(GMILL_IO_ERROR, "cannot read " + sound.name_ + ": RF64 cannot come through a pipe, so name the file");
+  if (sound.info_.seekable != 0 && is_truncated(sound.file_.get()))
+    throw Failure(GMILL_IO_ERROR,
+                  "cannot read " + sound.name_ + ": it is truncated, and has fewer samples than its header gives");
   // The samples of a recording that was never closed must not vanish in silence.
   constexpr std::uintmax_t longest_header = 1024;
   if (sound.info_.frames == 0 && std::filesystem::is_regular_file(path) &&

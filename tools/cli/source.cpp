@@ -4,6 +4,7 @@
 #include <charconv>
 #include <deque>
 #include <filesystem>
+#include <fstream>
 
 #include "tools/cli/progress.hpp"
 #include "tools/cli/syntax.hpp"
@@ -47,11 +48,21 @@ auto with_request(const SourceOptions& source, const std::optional<std::string>&
 
 }  // namespace
 
-// Core ML's packages and compiled models are folders.
+// Core ML's packages and compiled models are folders. The name decides only for a file that is damaged or missing, and
+// for a pipe, which cannot be read twice.
 bool names_a_model(const std::filesystem::path& path) {
-  if (has_extension(path, {".onnx", ".pb", ".mlmodel", ".mlpackage", ".mlmodelc", ".mil"})) return true;
+  constexpr std::string_view graph_magic = "\x89GMILL";
   std::error_code absent;
-  return std::filesystem::is_directory(path, absent);
+  if (std::filesystem::is_directory(path, absent)) return true;
+  std::string start;
+  if (std::filesystem::is_regular_file(path, absent)) {
+    std::ifstream stream(path, std::ios::binary);
+    start.resize(graph_magic.size());
+    start.resize(stream.read(start.data(), std::ssize(start)).gcount());
+  }
+  if (start == graph_magic) return false;
+  if (!start.empty()) return !has_extension(path, {".gmill"});
+  return has_extension(path, {".onnx", ".pb", ".mlmodel", ".mlpackage", ".mlmodelc", ".mil"});
 }
 
 GraphHandle compile_source(const SourceOptions& source, const std::optional<std::string>& graph_path) {

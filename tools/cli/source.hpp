@@ -15,7 +15,7 @@ GraphHandle compile_source(const SourceOptions& source, const std::optional<std:
 
 std::vector<Layer> layers_of(const SourceOptions& source);
 
-// Compiles a model in memory, or opens a graph file. The file's extension tells which it is.
+// Compiles a model in memory, or opens a graph file. The file's first bytes tell which it is.
 GraphHandle open_source(const SourceOptions& source);
 
 }  // namespace gmill::tools

@@ -100,13 +100,10 @@ class Player {
       const Assignment given = parse_assignment(text, "--input NAME=NUMBERS or NAME=FILE");
       const size_t index = signature.find_input(given.name);
       const gmill_tensor& wanted = signature.inputs[index];
-      Array& array = arrays_[index].emplace(fit_type(parse_array(given, wanted.type), signature, index));
+      Array& array =
+          arrays_[index].emplace(fit_type(parse_arrays(text, signature.inputs, "input").at(0).array, signature, index));
       tensors_[index] = array.tensor(wanted.name);
-      // A list of numbers takes the input's shape.
-      if (tensors_[index].rank > 1 || tensors_[index].rank == wanted.rank) continue;
-      tensors_[index].rank = wanted.rank;
-      std::ranges::transform(shape_of(wanted), tensors_[index].shape, [](int64_t size) { return std::abs(size); });
-      if (Array::size_for(array.type(), shape_of(tensors_[index])) != tensors_[index].size)
+      if (tensors_[index].rank != wanted.rank)
         signature.reject_input(index, GMILL_INVALID_SHAPE, "has shape " + shape_text(array.shape()));
     }
     const auto is_open = [](const std::optional<Array>& array) { return !array; };

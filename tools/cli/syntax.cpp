@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
+
+#include "tools/cli/files.hpp"
 
 namespace gmill::tools {
 namespace {
@@ -24,9 +27,21 @@ std::optional<T> parse_number(std::string_view text) {
   return number;
 }
 
-bool exists(const std::string& path) {
-  std::error_code absent;
-  return std::filesystem::exists(path, absent);
+// A list of numbers takes an argument's shape if it can fill it. The last size that can vary takes what is left over.
+Array shaped_like(Array list, const gmill_tensor& argument) {
+  std::vector<int64_t> shape(argument.shape, argument.shape + argument.rank);
+  auto left = static_cast<int64_t>(list.count());
+  for (const int64_t size : shape) {
+    if (size == GMILL_DYNAMIC) continue;
+    if (size == 0 || left % size != 0) return list;
+    left /= size;
+  }
+  for (size_t axis = shape.size(); axis-- > 0;)
+    if (shape[axis] == GMILL_DYNAMIC) shape[axis] = std::exchange(left, 1);
+  if (left != 1) return list;
+  Array shaped(list.type(), shape);
+  std::ranges::copy(list.bytes(), shaped.bytes().begin());
+  return shaped;
 }
 
 std::string argument_form(const std::string& role) {
@@ -42,7 +57,7 @@ std::string argument_form(const std::string& role) {
 Assignment parse_assignment(const std::string& text, const std::string& form) {
   size_t equals = text.find('=');
   if (equals == std::string::npos) throw UsageError("'" + text + "' has no '='; the form is " + form);
-  while (equals != text.rfind('=') && !exists(text.substr(equals + 1))) equals = text.find('=', equals + 1);
+  while (equals != text.rfind('=') && !is_present(text.substr(equals + 1))) equals = text.find('=', equals + 1);
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
@@ -87,9 +102,9 @@ Array parse_array(const Assignment& assignment, std::optional<gmill_type> type) 
 
 Assignment parse_argument(const std::string& text, const std::vector<gmill_tensor>& arguments,
                           const std::string& role) {
-  if (exists(text) || text.find('=') == std::string::npos) {
+  if (is_present(text) || text.find('=') == std::string::npos) {
     if (arguments.size() == 1) return {arguments[0].name, text};
-    if (exists(text)) refuse_nameless(text, role);
+    if (is_present(text)) refuse_nameless(text, role);
     // What is neither numbers nor a file that exists is reported as a missing file.
     parse_array({"", text});
   }
@@ -104,14 +119,17 @@ Assignment parse_argument(const std::string& text, const std::vector<gmill_tenso
 }
 
 NamedArrays parse_arrays(const std::string& text, const std::vector<gmill_tensor>& arguments, const std::string& role) {
-  if (exists(text)) {
+  if (is_present(text)) {
     NamedArrays arrays = read_arrays(text, arguments, role);
     if (std::ranges::count(arrays, "", &NamedArray::name) > 0) refuse_nameless(text, role);
     return arrays;
   }
   const Assignment given = parse_argument(text, arguments, role);
   const auto argument = std::ranges::find(arguments, given.name, &gmill_tensor::name);
-  return {{given.name, parse_array(given, argument == arguments.end() ? std::nullopt : std::optional(argument->type))}};
+  if (argument == arguments.end()) return {{given.name, parse_array(given, std::nullopt)}};
+  Array array = parse_array(given, argument->type);
+  if (!is_present(given.value)) array = shaped_like(std::move(array), *argument);
+  return {{given.name, std::move(array)}};
 }
 
 }  // namespace gmill::tools
