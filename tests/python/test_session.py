@@ -123,6 +123,11 @@ def test_warnings_are_issued_unless_the_severity_hides_them(write_model):
         graphmill.compile(model, warn=False)
 
 
+def test_profiling_is_refused(affine):
+    with pytest.raises(graphmill.UnsupportedError, match="cannot profile"):
+        graphmill.InferenceSession(affine, graphmill.SessionOptions(enable_profiling=True))
+
+
 def test_threads_may_share_a_session(model):
     session = graphmill.InferenceSession(model)
 

@@ -49,7 +49,6 @@ class SessionOptions:
     enable_mem_pattern: bool = True
     enable_mem_reuse: bool = True
     enable_profiling: bool = False
-    profile_file_prefix: str = "onnxruntime_profile_"
     use_deterministic_compute: bool = False
     log_verbosity_level: int = 0
     logid: str = ""
@@ -127,6 +126,8 @@ class InferenceSession:
         **ignored: object,
     ) -> None:
         options = sess_options or SessionOptions()
+        if options.enable_profiling:
+            raise UnsupportedError("a session cannot profile; `Context.profile` and `graphmill bench --profile` can")
         as_written = options.graph_optimization_level == GraphOptimizationLevel.ORT_DISABLE_ALL
         severity = _default_severity if options.log_severity_level < 0 else options.log_severity_level
         # It may be compiled again after a change of the working directory.
