@@ -1,7 +1,6 @@
 // Turns a fuzzer's bytes into the arguments of calls. Most are sensible, so that a sequence gets somewhere.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -27,10 +26,10 @@ class Choices {
   bool seldom() { return below(32) == 31; }
   auto one_of(const auto& items) { return items[below(std::size(items))]; }
 
-  // Also those past `last` that the type can hold.
+  // Now and then it is past `last`, as a host in C may pass.
   template <class Enum>
   Enum up_to(Enum last) {
-    return static_cast<Enum>(below(seldom() ? std::bit_ceil(size_t{last} + 1) : last + 1));
+    return static_cast<Enum>(below(seldom() ? 256 : last + 1));
   }
 
   int64_t number() {
