@@ -10,7 +10,8 @@ namespace {
 void check_type(const TensorType& type, Constraints& constraints) {
   if (type.rank() > max_rank) fail(GMILL_UNSUPPORTED, "a tensor has ", type.rank(), " axes; the most is ", max_rank);
   for (const Dim& size : type.shape) constraints.at_least(size, 0, "a size");
-  if (is_too_large(type.shape | std::views::transform([](const Dim& size) { return size.range().min; })))
+  // Sizes that vary are checked when they are set, since a stream is derived as if its input were very long.
+  if (is_too_large(type.shape | std::views::transform([](const Dim& size) { return size.constant().value_or(1); })))
     fail(GMILL_UNSUPPORTED, "a tensor of shape ", type.shape, " is too large; the most is ", max_elements, " elements");
   expect(type.storage == Storage::Strided || (type.rank() >= 2 && type.dtype == DType::F32), "panels cannot hold ",
          type);

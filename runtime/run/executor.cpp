@@ -145,7 +145,7 @@ void Executor::resolve(ValueId value, Operand& operand) const {
     is_empty |= operand.shape[axis] == 0;
   }
   if (is_too_large(std::span(operand.shape).first(operand.rank)))
-    fail(GMILL_OUT_OF_MEMORY, "the shapes give a tensor more than ", max_elements, " elements");
+    fail(GMILL_OUT_OF_MEMORY, "out of memory: the shapes give a tensor more than ", max_elements, " elements");
   // The memory of an empty argument may be null, and steps do arithmetic on addresses.
   operand.address = {};
   if (is_empty) return;
