@@ -1,6 +1,6 @@
 #include "runtime/ir/function.hpp"
 
-#include <ranges>
+#include <algorithm>
 
 #include "runtime/ir/size_limit.hpp"
 
@@ -10,8 +10,10 @@ namespace {
 void check_type(const TensorType& type, Constraints& constraints) {
   if (type.rank() > max_rank) fail(GMILL_UNSUPPORTED, "a tensor has ", type.rank(), " axes; the most is ", max_rank);
   for (const Dim& size : type.shape) constraints.at_least(size, 0, "a size");
-  // Sizes that vary are checked when they are set, since a stream is derived as if its input were very long.
-  if (is_too_large(type.shape | std::views::transform([](const Dim& size) { return size.constant().value_or(1); })))
+  // This only keeps the compiler's arithmetic safe. To derive a stream, it describes tensors that it could never run.
+  double count = 1;
+  for (const Dim& size : type.shape) count *= static_cast<double>(std::max<int64_t>(size.constant().value_or(1), 1));
+  if (count > max_reach)
     fail(GMILL_UNSUPPORTED, "a tensor of shape ", type.shape, " is too large; the most is ", max_elements, " elements");
   expect(type.storage == Storage::Strided || (type.rank() >= 2 && type.dtype == DType::F32), "panels cannot hold ",
          type);

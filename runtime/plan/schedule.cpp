@@ -2,10 +2,21 @@
 
 #include <ranges>
 
+#include "runtime/ir/size_limit.hpp"
 #include "runtime/ops/search.hpp"
 
 namespace gmill {
 namespace {
+
+// Steps and layouts rely on the limit from the start. Sizes that vary are checked again whenever they are set.
+const Function& within_limit(const Function& function) {
+  for (const Value& value : function.values) {
+    const Shape& shape = value.type.shape;
+    if (is_too_large(shape | std::views::transform([](const Dim& size) { return size.range().min; })))
+      fail(GMILL_UNSUPPORTED, "a tensor of shape ", shape, " is too large; the most is ", max_elements, " elements");
+  }
+  return function;  // NOLINT(bugprone-return-const-ref-from-parameter): the schedule refers to it anyway
+}
 
 void find_segments(Schedule& schedule) {
   const std::vector<Task>& tasks = schedule.placed.tasks;
@@ -120,7 +131,7 @@ void plan_arenas(Schedule& schedule) {
 }  // namespace
 
 Schedule::Schedule(const Function& function, size_t state_count)
-    : function(function),
+    : function(within_limit(function)),
       placed(place(function, state_count)),
       dims(placed.segment_count),
       segments(placed.segment_count),
