@@ -92,7 +92,8 @@ Timelines::Table Timelines::tabulate(const Dim& timeline) const {
   if (const auto known = recent_.find(timeline); known != recent_.end()) return known->second;
   poll_cancellation();
   Table table = work_out_table(timeline);
-  if ((recent_length_ += std::ssize(table.open)) > longest_table) {
+  recent_length_ += std::ssize(table.open);
+  if (recent_length_ > longest_table) {
     recent_.clear();
     recent_length_ = std::ssize(table.open);
   }

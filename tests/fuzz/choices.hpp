@@ -50,7 +50,7 @@ class Choices {
   gmill_type type() {
     constexpr gmill_type types[] = {GMILL_INT32, GMILL_INT32, GMILL_INT64,   GMILL_BOOL,     GMILL_FLOAT16,
                                     GMILL_UINT8, GMILL_INT8,  GMILL_FLOAT64, GMILL_INT4,     GMILL_BFLOAT16,
-                                    GMILL_UINT3, GMILL_INT16, GMILL_UINT64,  GMILL_INDEXED2, gmill_type{}};
+                                    GMILL_UINT3, GMILL_INT16, GMILL_UINT64,  GMILL_INDEXED2, gmill_type{7}};
     return below(3) == 2 ? one_of(types) : GMILL_FLOAT32;
   }
 
