@@ -43,7 +43,8 @@ def init(*arguments, **options):
 
 def test_the_example_starts_no_cluster_that_would_call_out(build, tmp_path):
     def message():
-        variables = {"HOME": str(tmp_path), "PYTHONPATH": f"{tmp_path}{os.pathsep}{build / 'tools/python'}"}
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+        variables |= {"HOME": str(tmp_path), "PYTHONPATH": f"{tmp_path}{os.pathsep}{build / 'tools/python'}"}
         line = [sys.executable, EXAMPLE, *"abcd"]
         return subprocess.run(line, env=variables, capture_output=True, text=True, check=False).stderr, variables
 
